@@ -1,0 +1,129 @@
+// The loop IR: a tree of statements with value semantics, over immutable expressions.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "expr/buffer.h"
+#include "expr/expr.h"
+
+namespace tilery::loop {
+
+using expr::Buffer;
+using expr::Expr;
+using expr::Indices;
+using expr::Shape;
+
+struct Stmt;
+using Body = std::vector<Stmt>;
+
+// How a reduction joins values. On bool, Min is "all" and Max is "any".
+enum class Combiner { Sum, Product, Min, Max };
+Expr identity_of(Combiner combiner, DType type);
+Expr combine(Combiner combiner, const Expr& a, const Expr& b);
+
+struct Axis {
+  Expr variable;  // runs over [0, extent)
+  Expr extent;
+  Expr binding;  // its value, in terms of the enclosing loops
+};
+
+// Defines every element of one buffer: output[spatial] = value, or the combination of `value` over the
+// `reduced` axes. Schedules change the loops around a block and its bindings, and not what it means.
+struct Block {
+  Buffer output;  // its name is the block's name
+  std::vector<Axis> spatial;
+  std::vector<Axis> reduced;
+  std::optional<Combiner> combiner;
+  Expr value;
+};
+
+struct Serial {};
+struct Parallel {};
+struct Unrolled {};
+// Runs `lanes` iterations at a time, and the remainder under a mask.
+struct Vectorized {
+  int lanes;
+};
+// Heads a nest that the register-tile intrinsic computes; see loop/register_tile.h.
+struct Tensorized {
+  int lanes;
+  Expr prefetch_across;  // a loop variable, or undefined
+};
+using LoopKind = std::variant<Serial, Parallel, Unrolled, Vectorized, Tensorized>;
+
+// `variable` runs over [0, extent). Its name is the loop's name, unique in the function.
+struct For {
+  Expr variable;
+  Expr extent;
+  LoopKind kind;
+  Body body;
+};
+
+struct While {
+  Expr condition;
+  Body body;
+};
+
+struct If {
+  Expr condition;
+  Body then_body;
+  Body else_body;
+};
+
+// Binds a variable for the rest of the enclosing body.
+struct Let {
+  Expr variable;
+  Expr value;
+};
+
+struct Store {
+  Buffer buffer;
+  Indices indices;
+  Expr value;
+  Expr mask;  // undefined when every lane is stored
+};
+
+enum class Scope {
+  Stack,    // small and of constant size; held in registers when every index is constant
+  Scratch,  // in the worker's scratch memory
+};
+
+// Gives a buffer uninitialised storage for the rest of the enclosing body.
+struct Allocate {
+  Buffer buffer;
+  Scope scope;
+  Expr scratch_offset;  // in bytes
+};
+
+// A hint to bring an element into the second-level cache. The index may be out of range.
+struct Prefetch {
+  Buffer buffer;
+  Expr index;
+};
+
+struct Stmt {
+  std::variant<Block, For, While, If, Let, Store, Allocate, Prefetch> node;
+
+  template <class Kind>
+  Kind* as() {
+    return std::get_if<Kind>(&node);
+  }
+  template <class Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&node);
+  }
+};
+
+// Buffers that the body uses and that are neither inputs nor outputs are temporaries; lowering places them.
+struct Function {
+  std::string name;
+  std::vector<Buffer> inputs;
+  std::vector<Buffer> outputs;
+  std::vector<Expr> dims;  // the dimension variables that it uses
+  Body body;
+};
+
+}  // namespace tilery::loop

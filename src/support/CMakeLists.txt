@@ -1,0 +1,2 @@
+tilery_library(support fmt::fmt)
+tilery_tests(support)
