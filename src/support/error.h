@@ -56,4 +56,5 @@ template <class... Args>
 
 // Guards one of Tilery's own invariants. It stays on in release builds.
 #define TILERY_ASSERT(condition) \
-  ((condition) ? void() : throw ::tilery::internal_error("{}:{}: {} is false", __FILE_NAME__, __LINE__, #condition))
+  ((condition) ? void()          \
+               : throw ::tilery::internal_error("{}:{}: {} is false", __FILE_NAME__, __LINE__, #condition))
