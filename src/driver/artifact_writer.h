@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "runtime/bytecode.h"
+#include "runtime/manifest.h"
+#include "support/file.h"
+#include "support/zip_writer.h"
+
+namespace tilery::driver {
+
+// Streams an artifact into an empty file: an AtomicFile's, or File::in_memory. Equal calls give equal bytes.
+class ArtifactWriter {
+ public:
+  explicit ArtifactWriter(File& file) : file_(file), zip_(file) {}
+
+  // Writes the bytes at once, unless an equal weight is already there. Returns the index for plan::Weight.
+  int add_weight(Bytes contents);
+  // Add the best variant first: the loader takes the first that the CPU can run.
+  void add_variant(runtime::Variant variant, const runtime::Plan& plan, Bytes shared_object);
+  void finish(std::vector<runtime::Signature> entries, runtime::Properties metadata,
+              runtime::Properties options);
+
+  // After sharing.
+  int64_t weight_bytes() const { return weight_bytes_; }
+
+ private:
+  struct StoredWeight {
+    int index;
+    uint64_t position;
+  };
+
+  bool holds(uint64_t position, Bytes contents) const;
+
+  File& file_;
+  ZipWriter zip_;
+  runtime::Manifest manifest_;
+  std::multimap<std::pair<size_t, size_t>, StoredWeight> weights_;  // by size and hash
+  int64_t weight_bytes_ = 0;
+};
+
+}  // namespace tilery::driver

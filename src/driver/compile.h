@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "driver/report.h"
+#include "support/bytes.h"
+#include "support/file.h"
+
+namespace tilery::driver {
+
+// The values that a dimension may take, inclusive. Equal ends fix it.
+struct DimensionRange {
+  int64_t min;
+  int64_t max;
+};
+
+// Told the current step and how much of the whole is done, from 0 to 1. Only the thread that called `compile`
+// calls it. It may throw to cancel.
+using Progress = std::function<void(std::string_view step, double done)>;
+
+struct CompileOptions {
+  std::string target = "cpu";
+  std::map<std::string, std::vector<int64_t>> shapes;  // by input name
+  std::map<std::string, DimensionRange> dims;          // by dimension name
+  std::vector<std::string> output_names;               // empty for the model's own outputs
+  std::filesystem::path dump_directory;                // empty for no dumps
+  Progress progress;                                   // may be empty
+};
+
+// An ONNX file, or its contents.
+using ModelSource = std::variant<std::filesystem::path, Bytes>;
+
+// Writes the artifact into `output`, an empty file.
+Report compile(const ModelSource& model, const CompileOptions& options, File& output);
+
+}  // namespace tilery::driver

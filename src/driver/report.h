@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace tilery::driver {
+
+struct PassReport {
+  std::string name;
+  double seconds = 0;
+};
+
+struct KernelReport {
+  std::string name;
+  std::vector<std::string> nodes;  // of all its calls
+  std::string backend;
+  std::vector<std::string> schedule;  // the trace, one step a string
+  int calls = 0;
+};
+
+// What one compilation did.
+struct Report {
+  std::string target;
+  std::vector<std::string> required_features;
+  std::vector<PassReport> passes;
+  std::vector<KernelReport> kernels;
+  int64_t arena_bytes = 0;
+  int64_t weight_bytes = 0;
+};
+
+std::string to_json(const Report& report);
+
+}  // namespace tilery::driver

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "plan/program.h"
+#include "runtime/bytecode.h"
+#include "runtime/manifest.h"
+
+namespace tilery::plan {
+
+struct LoweredProgram {
+  std::vector<runtime::Signature> signatures;  // one for each entry
+  runtime::Plan plan;
+  int64_t arena_bytes = 0;  // for temporaries of fixed size, in the entry that needs most
+};
+
+// Places every temporary and writes the bytecode. Outputs are computed in place where they can be.
+LoweredProgram lower(const Program& program);
+
+}  // namespace tilery::plan

@@ -1,0 +1,1 @@
+tilery_library(runtime tilery_support Threads::Threads ${CMAKE_DL_LIBS})

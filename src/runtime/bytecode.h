@@ -1,0 +1,87 @@
+// The plan: the host's side of a compiled model, as code for a register machine.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "runtime/manifest.h"
+#include "support/bytes.h"
+
+namespace tilery::runtime {
+
+inline constexpr int kPlanVersion = 1;
+
+// Registers hold 64-bit integers, and buffers addresses. An instruction's result is its first operand.
+// The numbers are part of the format, so a new opcode goes at the end.
+enum class Opcode : uint8_t {
+  // register, register, register. Overflow is an error; dividing by zero gives zero.
+  Add,
+  Sub,
+  Mul,
+  FloorDiv,
+  FloorMod,
+  Min,
+  Max,
+  Equal,
+  Less,
+  LessEqual,
+  And,
+  Or,
+  Xor,
+
+  Select,     // register, condition, register, register
+  InputSize,  // register, input, axis
+  Assert,     // condition, message
+
+  Reserve,  // pool, bytes: makes the pool that large, which may move it
+  Place,    // buffer, pool, offset
+  Input,    // buffer, input
+  Weight,   // buffer, weight
+  Output,   // buffer, output, one size for each axis
+  Copy,     // buffer, buffer, bytes
+  Call,     // site, scratch bytes, the site's buffers, its dims
+};
+
+struct Instruction {
+  Opcode opcode;
+  std::vector<int64_t> operands;
+};
+
+struct CallSite {
+  int64_t kernel;  // a position in Plan::kernels
+  int64_t buffer_count;
+  std::vector<std::string> checks;  // status i + 1 means checks[i]
+  std::vector<std::string> nodes;
+};
+
+// The first registers start as the entry's dimensions, and the next as the constants.
+struct Function {
+  int64_t register_count = 0;
+  int64_t buffer_count = 0;
+  int64_t pool_count = 0;
+  std::vector<int64_t> constants;
+  std::vector<std::string> messages;
+  std::vector<CallSite> sites;
+  std::vector<Instruction> code;
+};
+
+struct Kernel {
+  std::string symbol;
+  std::string backend;
+};
+
+struct Plan {
+  std::vector<Kernel> kernels;
+  std::vector<Function> functions;  // one for each of the manifest's entries
+};
+
+std::string serialize(const Plan& plan);
+Plan parse_plan(Bytes bytes);
+
+// Refuses a plan with an operand that is out of range or not yet set. The VM relies on this.
+void validate(const Plan& plan, const Manifest& manifest);
+
+std::string disassemble(const Plan& plan, const std::vector<Signature>& entries);
+
+}  // namespace tilery::runtime
