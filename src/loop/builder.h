@@ -28,7 +28,8 @@ class Builder {
   Expr let(std::string_view name, const Expr& value);
   void for_each(const Shape& extents, const std::function<void(const Indices&)>& body);
   void repeat_while(const Expr& condition, const std::function<void()>& body);
-  void when(const Expr& condition, const std::function<void()>& then, const std::function<void()>& otherwise = {});
+  void when(const Expr& condition, const std::function<void()>& then,
+            const std::function<void()>& otherwise = {});
 
   // Leads the message of every check in later stages, so that a failure names the user's node.
   void set_origin(std::string origin) { origin_ = std::move(origin); }
@@ -41,7 +42,7 @@ class Builder {
   Buffer add_block(std::string_view name, Shape shape, std::optional<Combiner> combiner, const Shape& over,
                    const Term& term);
   Body nested(const std::function<void()>& write);
-  Expr with_origin(const Expr& e) const;
+  Expr with_origin(const Expr& root) const;
 
   Function function_;
   std::unordered_set<std::string> names_;

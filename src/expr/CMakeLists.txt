@@ -1,0 +1,2 @@
+tilery_library(expr tilery_support)
+tilery_tests(expr)

@@ -1,0 +1,2 @@
+tilery_library(loop tilery_expr)
+tilery_tests(loop)

@@ -1,0 +1,137 @@
+#include "loop/printer.h"
+
+#include "expr/printer.h"
+#include "support/error.h"
+#include "support/overloaded.h"
+
+namespace tilery::loop {
+namespace {
+
+using expr::to_string;
+
+std::string declaration(const Buffer& buffer) {
+  return fmt::format("{}: {}{}", buffer.name(), name_of(buffer.dtype()), to_string(buffer.shape()));
+}
+
+template <class Item, class Spell>
+std::string joined(const std::vector<Item>& items, const Spell& spell) {
+  std::string text;
+  for (const Item& item : items) text += (text.empty() ? "" : ", ") + spell(item);
+  return text;
+}
+
+std::string kind_prefix(const LoopKind& kind) {
+  return std::visit(
+      Overloaded{[](Serial) { return std::string(); }, [](Parallel) { return std::string("parallel "); },
+                 [](Unrolled) { return std::string("unrolled "); },
+                 [](Vectorized vectorized) { return fmt::format("vectorized<{}> ", vectorized.lanes); },
+                 [](const Tensorized& tile) {
+                   if (!tile.prefetch_across.defined()) return fmt::format("tensorized<{}> ", tile.lanes);
+                   return fmt::format("tensorized<{}, prefetch across {}> ", tile.lanes,
+                                      tile.prefetch_across.name());
+                 }},
+      kind);
+}
+
+std::string_view combiner_name(Combiner combiner) {
+  switch (combiner) {
+    case Combiner::Sum: return "sum";
+    case Combiner::Product: return "product";
+    case Combiner::Min: return "min";
+    case Combiner::Max: return "max";
+  }
+  throw internal_error("unknown combiner");
+}
+
+class Printer {
+ public:
+  explicit Printer(int depth) : depth_(depth) {}
+
+  std::string print(const Body& body) && {
+    statements(body);
+    return std::move(text_);
+  }
+
+  void operator()(const Block& block) {
+    auto axis = [](const Axis& a) { return fmt::format("{} = {}", a.variable.name(), to_string(a.binding)); };
+    const std::string over =
+        block.combiner ? fmt::format(" {}({})", combiner_name(*block.combiner), joined(block.reduced, axis))
+                       : "";
+    line(fmt::format("{}[{}] ={} {}", block.output.name(), joined(block.spatial, axis), over,
+                     to_string(block.value)));
+  }
+
+  void operator()(const For& loop) {
+    line(fmt::format("{}for {} < {}:", kind_prefix(loop.kind), loop.variable.name(), to_string(loop.extent)));
+    indented(loop.body);
+  }
+
+  void operator()(const While& loop) {
+    line(fmt::format("while {}:", to_string(loop.condition)));
+    indented(loop.body);
+  }
+
+  void operator()(const If& branch) {
+    line(fmt::format("if {}:", to_string(branch.condition)));
+    indented(branch.then_body);
+    if (branch.else_body.empty()) return;
+    line("else:");
+    indented(branch.else_body);
+  }
+
+  void operator()(const Let& let) {
+    line(fmt::format("let {} = {}", let.variable.name(), to_string(let.value)));
+  }
+
+  void operator()(const Store& store) {
+    const std::string mask = store.mask.defined() ? " if " + to_string(store.mask) : "";
+    line(fmt::format("{}{} = {}{}", store.buffer.name(), to_string(store.indices), to_string(store.value),
+                     mask));
+  }
+
+  void operator()(const Allocate& allocation) {
+    const std::string place = allocation.scope == Scope::Stack
+                                  ? "on the stack"
+                                  : "in scratch at " + to_string(allocation.scratch_offset);
+    line(fmt::format("allocate {} {}", declaration(allocation.buffer), place));
+  }
+
+  void operator()(const Prefetch& prefetch) {
+    line(fmt::format("prefetch {}[{}]", prefetch.buffer.name(), to_string(prefetch.index)));
+  }
+
+ private:
+  void line(std::string_view text) { text_ += fmt::format("{:{}}{}\n", "", 2 * depth_, text); }
+
+  void statements(const Body& body) {
+    for (const Stmt& stmt : body) std::visit(*this, stmt.node);
+  }
+
+  void indented(const Body& body) {
+    ++depth_;
+    statements(body);
+    --depth_;
+  }
+
+  int depth_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string to_string(const Body& body) { return Printer(0).print(body); }
+
+std::string to_string(const Function& function) {
+  auto dimension = [](const Expr& dim) {
+    const expr::Interval range = dim.declared_range();
+    if (range.max == INT64_MAX)
+      return range.min == 0 ? dim.name() : fmt::format("{} >= {}", dim.name(), range.min);
+    return fmt::format("{} in {}..{}", dim.name(), range.min, range.max);
+  };
+  const std::string dims = function.dims.empty() ? "" : "<" + joined(function.dims, dimension) + ">";
+  return fmt::format("function {}{}({}) -> ({}):\n{}", function.name, dims,
+                     joined(function.inputs, declaration), joined(function.outputs, declaration),
+                     Printer(1).print(function.body));
+}
+
+}  // namespace tilery::loop

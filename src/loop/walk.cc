@@ -1,0 +1,143 @@
+#include "loop/walk.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+#include "support/overloaded.h"
+
+namespace tilery::loop {
+
+std::vector<Body*> bodies_of(Stmt& stmt) {
+  if (auto* loop = stmt.as<For>()) return {&loop->body};
+  if (auto* loop = stmt.as<While>()) return {&loop->body};
+  if (auto* branch = stmt.as<If>()) return {&branch->then_body, &branch->else_body};
+  return {};
+}
+
+std::vector<const Body*> bodies_of(const Stmt& stmt) {
+  const std::vector<Body*> bodies = bodies_of(const_cast<Stmt&>(stmt));
+  return {bodies.begin(), bodies.end()};
+}
+
+std::vector<Expr*> exprs_of(Stmt& stmt) {
+  std::vector<Expr*> exprs;
+  std::visit(
+      Overloaded{[&](Block& block) {
+                   for (Axis& axis : block.spatial) exprs.push_back(&axis.binding);
+                   for (Axis& axis : block.reduced) exprs.push_back(&axis.binding);
+                   exprs.push_back(&block.value);
+                 },
+                 [&](For& loop) { exprs = {&loop.extent}; }, [&](While& loop) { exprs = {&loop.condition}; },
+                 [&](If& branch) { exprs = {&branch.condition}; }, [&](Let& let) { exprs = {&let.value}; },
+                 [&](Store& store) {
+                   for (Expr& index : store.indices) exprs.push_back(&index);
+                   exprs.insert(exprs.end(), {&store.value, &store.mask});
+                 },
+                 [&](Allocate& allocation) { exprs = {&allocation.scratch_offset}; },
+                 [&](Prefetch& prefetch) { exprs = {&prefetch.index}; }},
+      stmt.node);
+  std::erase_if(exprs, [](const Expr* e) { return !e->defined(); });
+  return exprs;
+}
+
+std::vector<Expr> exprs_of(const Stmt& stmt) {
+  std::vector<Expr> exprs;
+  for (const Expr* e : exprs_of(const_cast<Stmt&>(stmt))) exprs.push_back(*e);
+  return exprs;
+}
+
+void for_each_stmt(Body& body, const std::function<void(Stmt&)>& visit) {
+  for (Stmt& stmt : body) {
+    visit(stmt);
+    for (Body* inner : bodies_of(stmt)) for_each_stmt(*inner, visit);
+  }
+}
+
+void for_each_stmt(const Body& body, const std::function<void(const Stmt&)>& visit) {
+  for_each_stmt(const_cast<Body&>(body), [&](Stmt& stmt) { visit(stmt); });
+}
+
+void map_exprs(Body& body, const std::function<Expr(const Expr&)>& change) {
+  for_each_stmt(body, [&](Stmt& stmt) {
+    for (Expr* e : exprs_of(stmt)) *e = change(*e);
+  });
+}
+
+void substitute(Body& body, const expr::Substitution& replacements) {
+  map_exprs(body, [&](const Expr& e) { return expr::substitute(e, replacements); });
+}
+
+void replace_loads(Body& body, const Buffer& buffer, const std::function<Expr(const Indices&)>& replacement) {
+  map_exprs(body, [&](const Expr& root) {
+    return rewrite(root, [&](const Expr& e) {
+      if (e.op() != expr::Op::Load || e.buffer() != buffer) return e;
+      return replacement(Indices(e.operands().begin(), e.operands().end()));
+    });
+  });
+}
+
+std::vector<Expr> loads_in(const Expr& e) {
+  std::vector<Expr> loads;
+  for_each_node(e, [&](const Expr& node) {
+    if (node.op() == expr::Op::Load || node.op() == expr::Op::MaskedLoad) loads.push_back(node);
+  });
+  return loads;
+}
+
+std::vector<Buffer> buffers_read_by(const Stmt& stmt) {
+  std::vector<Buffer> buffers;
+  for (const Expr& e : exprs_of(stmt)) {
+    for (const Expr& load : loads_in(e)) {
+      if (std::ranges::find(buffers, load.buffer()) == buffers.end()) buffers.push_back(load.buffer());
+    }
+  }
+  return buffers;
+}
+
+Buffer buffer_written_by(const Stmt& stmt) {
+  if (const auto* block = stmt.as<Block>()) return block->output;
+  if (const auto* store = stmt.as<Store>()) return store->buffer;
+  return {};
+}
+
+void bind_axes(expr::Analyzer& analyzer, const Block& block) {
+  for (const Axis& axis : block.spatial) analyzer.bind(axis.variable, axis.extent);
+  for (const Axis& axis : block.reduced) analyzer.bind(axis.variable, axis.extent);
+}
+
+Stmt loop_nest(Block block) {
+  std::vector<For> loops;
+  for (std::vector<Axis>* axes : {&block.spatial, &block.reduced}) {
+    for (Axis& axis : *axes) {
+      axis.binding = expr::variable(block.output.name() + "." + axis.variable.name());
+      loops.push_back({axis.binding, axis.extent});
+    }
+  }
+  Stmt nest{std::move(block)};
+  for (size_t i = loops.size(); i-- > 0;) {
+    loops[i].body.push_back(std::move(nest));
+    nest = {std::move(loops[i])};
+  }
+  return nest;
+}
+
+std::vector<Axis> make_axes(char letter, const Shape& extents) {
+  std::vector<Axis> axes;
+  for (const Expr& extent : extents)
+    axes.push_back({expr::variable(fmt::format("{}{}", letter, axes.size())), extent});
+  return axes;
+}
+
+Indices variables_of(const std::vector<Axis>& axes) {
+  Indices variables;
+  for (const Axis& axis : axes) variables.push_back(axis.variable);
+  return variables;
+}
+
+Shape extents_of(const std::vector<Axis>& axes) {
+  Shape extents;
+  for (const Axis& axis : axes) extents.push_back(axis.extent);
+  return extents;
+}
+
+}  // namespace tilery::loop

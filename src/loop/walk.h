@@ -1,0 +1,48 @@
+// Walks over statements.
+#pragma once
+
+#include <functional>
+
+#include "expr/simplify.h"
+#include "expr/traverse.h"
+#include "loop/ir.h"
+
+namespace tilery::loop {
+
+// The bodies directly inside a statement.
+std::vector<Body*> bodies_of(Stmt& stmt);
+std::vector<const Body*> bodies_of(const Stmt& stmt);
+
+// The expressions that a statement itself evaluates: not those of its bodies, nor the variables that it
+// binds.
+std::vector<Expr*> exprs_of(Stmt& stmt);
+std::vector<Expr> exprs_of(const Stmt& stmt);
+
+// Visits parents before their children.
+void for_each_stmt(Body& body, const std::function<void(Stmt&)>& visit);
+void for_each_stmt(const Body& body, const std::function<void(const Stmt&)>& visit);
+
+// Replaces every expression of every statement.
+void map_exprs(Body& body, const std::function<Expr(const Expr&)>& change);
+void substitute(Body& body, const expr::Substitution& replacements);
+// Replaces every load from `buffer` by an expression of its indices.
+void replace_loads(Body& body, const Buffer& buffer, const std::function<Expr(const Indices&)>& replacement);
+
+// The distinct loads in an expression, inner ones first.
+std::vector<Expr> loads_in(const Expr& e);
+// These two look at the statement itself, not its bodies.
+std::vector<Buffer> buffers_read_by(const Stmt& stmt);
+Buffer buffer_written_by(const Stmt& stmt);  // undefined if there is none
+
+// Tells the analyzer the ranges of a block's axes.
+void bind_axes(expr::Analyzer& analyzer, const Block& block);
+
+// Wraps a block, whose bindings this sets, in one serial loop per axis. The loops have names like "relu.i0".
+Stmt loop_nest(Block block);
+
+// Unbound axes, named "i0", "i1", ... for the letter 'i'.
+std::vector<Axis> make_axes(char letter, const Shape& extents);
+Indices variables_of(const std::vector<Axis>& axes);
+Shape extents_of(const std::vector<Axis>& axes);
+
+}  // namespace tilery::loop
