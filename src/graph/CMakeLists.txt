@@ -1,0 +1,2 @@
+tilery_library(graph tilery_loop)
+tilery_tests(graph)

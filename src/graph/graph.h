@@ -1,0 +1,58 @@
+// The graph IR: nodes in an order in which they can run, over SSA values.
+#pragma once
+
+#include <utility>
+
+#include "graph/operator.h"
+#include "graph/value.h"
+
+namespace tilery::graph {
+
+struct Graph;
+
+struct Node {
+  Operator op;
+  Values inputs;
+  Values results;
+  // The bodies of control flow. They see only their own inputs, so a pass treats each as a graph of its own.
+  std::vector<Graph> regions;
+  // The names of the nodes in the user's model that this one came from.
+  std::vector<std::string> sources;
+  // It reads only weights and is too large to interpret, so it runs as native code when the model is
+  // compiled.
+  bool derives_weights = false;
+};
+
+struct NamedValue {
+  std::string name;
+  Value value;
+};
+
+struct Graph {
+  std::string name;
+  std::vector<std::pair<std::string, std::string>> metadata;
+
+  // The dimension variables. Each is the size of some axis of an input.
+  std::vector<Expr> dims;
+  std::vector<Assertion> assertions;
+
+  std::vector<NamedValue> inputs;
+  std::vector<std::unique_ptr<Node>> nodes;
+  std::vector<NamedValue> outputs;
+};
+
+std::vector<TensorType> types_of(const Values& values);
+
+// How messages refer to a node: "node 'conv1'".
+std::string describe(const Node& node);
+
+// Adds the node's reference computation to a function, given the buffers that hold its inputs.
+std::vector<Buffer> compute(loop::Builder& b, const Node& node, Buffers inputs);
+
+// The definition of the operator that made `value`, if it is of this kind.
+template <class Definition>
+const Definition* producer_as(const Value& value) {
+  return value.producer() ? value.producer()->op.as<Definition>() : nullptr;
+}
+
+}  // namespace tilery::graph

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "graph/builder.h"
+#include "loop/ir.h"
+
+namespace tilery::graph {
+
+// Runs a small, unscheduled function on inputs with known elements, which may be expressions of dimensions.
+// Checks that depend on dimensions become assertions. Gives up on anything but tensor expressions, and where
+// the position of a load depends on a dimension.
+std::optional<Values> evaluate_symbolically(Builder& builder, const loop::Function& function,
+                                            const Values& inputs);
+
+}  // namespace tilery::graph

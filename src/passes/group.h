@@ -1,0 +1,35 @@
+#pragma once
+
+#include "graph/graph.h"
+#include "loop/ir.h"
+
+namespace tilery::passes {
+
+// Nodes that are compiled together. It points into the graph, which must outlive it.
+struct Group {
+  enum class Kind {
+    Kernel,  // runs with the model
+    Weight,  // reads only weights and has static shapes, so it runs once, when the model is compiled
+    Alias,   // needs no code: its one output is the bytes of its one input
+  };
+
+  Kind kind = Kind::Kernel;
+  std::vector<const graph::Node*> nodes;  // in the graph's order
+  // Each is listed once. Constants of one element are part of the code, and are not inputs.
+  graph::Values inputs;
+  graph::Values outputs;
+};
+
+// An identifier made of operator names: "conv_add_relu".
+std::string name_of(const Group& group);
+// The nodes of the user's model that the group came from, each listed once.
+std::vector<std::string> sources_of(const Group& group);
+
+// The group's reference computation, unscheduled. The user's names appear only in the messages of checks, so
+// groups that do the same work print the same.
+loop::Function to_function(const Group& group);
+
+// One line for each group: "kernel conv_add_relu: conv1, add1, relu1".
+std::string to_string(const std::vector<Group>& groups);
+
+}  // namespace tilery::passes

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+
+#include "graph/backend.h"
+#include "passes/group.h"
+
+namespace tilery::passes {
+
+// Either may be empty.
+struct Observer {
+  std::function<void(std::string_view pass, double seconds)> on_time;
+  std::function<void(std::string_view pass, const std::string& text)> on_dump;
+};
+
+// Runs the graph passes, and returns the fused groups in an order in which they can run. Afterwards each
+// output of the graph is a different value, written by a group of kind Kernel. An input may be read by no
+// group.
+std::vector<Group> optimize(graph::Graph& graph, const graph::Backend& backend,
+                            const Observer& observer = {});
+
+}  // namespace tilery::passes
