@@ -18,6 +18,7 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
 if(TILERY_TESTS)
   find_package(GTest REQUIRED)
   enable_testing()

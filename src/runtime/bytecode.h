@@ -30,6 +30,7 @@ enum class Opcode : uint8_t {
   Or,
   Xor,
 
+  Constant,   // register, value
   Select,     // register, condition, register, register
   InputSize,  // register, input, axis
   Assert,     // condition, message
@@ -43,6 +44,15 @@ enum class Opcode : uint8_t {
   Call,     // site, scratch bytes, the site's buffers, its dims
 };
 
+// How an opcode is written. `operands` has a letter for each: r reads a register and R sets one, b and B do
+// the same for a buffer, and p is a pool, i an input, o an output, w a weight, m a message, s a call site and
+// n a number.
+struct OpcodeInfo {
+  std::string_view name;
+  std::string_view operands;
+};
+const OpcodeInfo& info_of(Opcode opcode);
+
 struct Instruction {
   Opcode opcode;
   std::vector<int64_t> operands;
@@ -55,12 +65,11 @@ struct CallSite {
   std::vector<std::string> nodes;
 };
 
-// The first registers start as the entry's dimensions, and the next as the constants.
+// The first registers start as the entry's dimensions.
 struct Function {
   int64_t register_count = 0;
   int64_t buffer_count = 0;
   int64_t pool_count = 0;
-  std::vector<int64_t> constants;
   std::vector<std::string> messages;
   std::vector<CallSite> sites;
   std::vector<Instruction> code;
@@ -78,6 +87,9 @@ struct Plan {
 
 std::string serialize(const Plan& plan);
 Plan parse_plan(Bytes bytes);
+
+// The letter of operand `position`, including those after an Output's or a Call's fixed ones.
+char operand_kind(const Function& function, const Instruction& instruction, size_t position);
 
 // Refuses a plan with an operand that is out of range or not yet set. The VM relies on this.
 void validate(const Plan& plan, const Manifest& manifest);

@@ -19,7 +19,8 @@ enum class ErrorKind {
 
 class Error : public std::runtime_error {
  public:
-  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  // Messages quote users' names, so control characters (other than line breaks) and bad UTF-8 are escaped.
+  Error(ErrorKind kind, std::string_view message);
 
   ErrorKind kind() const { return kind_; }
 

@@ -1,0 +1,34 @@
+#include "driver/report.h"
+
+#include <nlohmann/json.hpp>
+
+namespace tilery::driver {
+
+std::string to_json(const Report& report) {
+  using Json = nlohmann::ordered_json;
+  Json passes = Json::array();
+  double total_seconds = 0;
+  for (const PassReport& pass : report.passes) {
+    passes.push_back({{"name", pass.name}, {"seconds", pass.seconds}});
+    total_seconds += pass.seconds;
+  }
+  Json kernels = Json::array();
+  for (const KernelReport& kernel : report.kernels) {
+    kernels.push_back({{"name", kernel.name},
+                       {"backend", kernel.backend},
+                       {"calls", kernel.calls},
+                       {"nodes", kernel.nodes},
+                       {"schedule", kernel.schedule}});
+  }
+  const Json json{{"version", 1},
+                  {"target", report.target},
+                  {"required_features", report.required_features},
+                  {"arena_bytes", report.arena_bytes},
+                  {"weight_bytes", report.weight_bytes},
+                  {"seconds", total_seconds},
+                  {"passes", passes},
+                  {"kernels", kernels}};
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace tilery::driver

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <tuple>
+#include <unordered_map>
+#include <vector>
+
+#include "expr/expr.h"
+#include "runtime/bytecode.h"
+
+namespace tilery::plan {
+
+using Register = int64_t;
+
+// Writes one function of straight-line bytecode. It folds constants and computes each value once.
+class Assembler {
+ public:
+  // The dimension variables, in the order of the signature.
+  explicit Assembler(const std::vector<expr::Expr>& dimensions);
+
+  Register constant(int64_t value);
+  Register apply(runtime::Opcode opcode, Register a, Register b);
+  Register value_of(const expr::Expr& e);
+  Register input_size(int64_t input, int64_t axis);
+  std::optional<int64_t> known_value(Register value) const { return known_values_[value]; }
+
+  // Each returns the number of the new thing.
+  int64_t define_buffer(runtime::Opcode opcode, std::vector<int64_t> operands);
+  int64_t reserve_pool(Register bytes);
+
+  void require(Register condition, std::string message);
+  void copy(int64_t to, int64_t from, Register bytes);
+  void call(runtime::CallSite site, Register scratch_bytes, const std::vector<int64_t>& buffers,
+            const std::vector<Register>& dims);
+
+  runtime::Function finish() &&;
+
+ private:
+  Register define_register(runtime::Opcode opcode, std::vector<int64_t> operands);
+  Register translate(const expr::Expr& e);
+  Register truncating_divide(Register a, Register b);
+
+  runtime::Function function_;
+  std::vector<std::optional<int64_t>> known_values_;  // by register
+  std::map<std::pair<runtime::Opcode, std::vector<int64_t>>, Register> computed_;
+  std::unordered_map<expr::Expr, Register> translated_;
+  std::set<Register> required_;
+};
+
+}  // namespace tilery::plan

@@ -1,0 +1,29 @@
+// Lets buffers that are never live together share memory.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace tilery::plan {
+
+// A buffer is live from call `first` to call `last`, inclusive.
+struct Lifetime {
+  int first;
+  int last;
+  int64_t size;
+};
+
+struct ArenaLayout {
+  std::vector<int64_t> offsets;  // aligned to kBufferAlignment
+  int64_t size = 0;
+};
+
+// For sizes in bytes. Takes O(n log n) time.
+ArenaLayout lay_out_arena(std::span<const Lifetime> buffers);
+
+// For sizes known only at run time, where `size` is a label that equal sizes share. Gives each buffer a slot,
+// numbered from zero; a slot must be as large as its largest buffer.
+std::vector<int> assign_slots(std::span<const Lifetime> buffers);
+
+}  // namespace tilery::plan

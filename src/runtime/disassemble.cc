@@ -1,0 +1,59 @@
+#include <fmt/core.h>
+
+#include "runtime/bytecode.h"
+#include "support/text.h"
+
+namespace tilery::runtime {
+namespace {
+
+std::string in_quotes(std::string_view text) { return fmt::format("'{}'", printable(text)); }
+
+std::string disassemble(const Plan& plan, const Function& function, const Signature& signature) {
+  // Dimensions are shown by name and constants by value.
+  std::vector<std::string> registers(function.register_count);
+  for (size_t i = 0; i < registers.size(); ++i) {
+    registers[i] = i < signature.dimensions.size() ? "$" + printable(signature.dimensions[i].name)
+                                                   : fmt::format("r{}", i);
+  }
+  const auto operand_text = [&](const Instruction& instruction, size_t position) {
+    const int64_t operand = instruction.operands[position];
+    switch (operand_kind(function, instruction, position)) {
+      case 'r':
+      case 'R': return registers[operand];
+      case 'b':
+      case 'B': return fmt::format("b{}", operand);
+      case 'p': return fmt::format("pool{}", operand);
+      case 'i': return in_quotes(signature.inputs[operand].name);
+      case 'o': return in_quotes(signature.outputs[operand].name);
+      case 'm': return in_quotes(function.messages[operand]);
+      case 's': return printable(plan.kernels[function.sites[operand].kernel].symbol);
+      default: return std::to_string(operand);
+    }
+  };
+
+  std::string text = printable(signature.name) + ":\n";
+  for (const Instruction& instruction : function.code) {
+    if (instruction.opcode == Opcode::Constant) {
+      registers[instruction.operands[0]] = std::to_string(instruction.operands[1]);
+      continue;
+    }
+    const OpcodeInfo& info = info_of(instruction.opcode);
+    const size_t results = info.operands[0] == 'R' || info.operands[0] == 'B';
+    text += fmt::format("  {}{}", results ? operand_text(instruction, 0) + " = " : "", info.name);
+    for (size_t i = results; i < instruction.operands.size(); ++i) {
+      text.append(i == results ? " " : ", ").append(operand_text(instruction, i));
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string disassemble(const Plan& plan, const std::vector<Signature>& entries) {
+  std::string text;
+  for (size_t i = 0; i < entries.size(); ++i) text += disassemble(plan, plan.functions[i], entries[i]);
+  return text;
+}
+
+}  // namespace tilery::runtime

@@ -1,0 +1,184 @@
+#include "runtime/model.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "runtime/cpu_count.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace tilery::runtime {
+namespace {
+
+// Up to this size, mapping all the pages at load is cheaper than faulting them in during the first run.
+constexpr size_t kPopulateLimit = size_t{1} << 30;
+
+std::shared_ptr<ThreadPool> pool_for(const LoadOptions& options) {
+  if (options.threads == 0 && options.spin) return ThreadPool::shared();
+  return std::make_shared<ThreadPool>(options.threads != 0 ? options.threads : usable_cpu_count(),
+                                      options.spin);
+}
+
+class NewOutputs final : public OutputAllocator {
+ public:
+  explicit NewOutputs(const Signature& signature)
+      : tensors(signature.outputs.size()), signature_(signature) {}
+
+  void* allocate(size_t output, std::span<const int64_t> shape) override {
+    tensors[output] = Tensor(signature_.outputs[output].dtype, shape);
+    return tensors[output].bytes().data();
+  }
+
+  std::vector<Tensor> tensors;
+
+ private:
+  const Signature& signature_;
+};
+
+// Whether the address ranges that the two span meet.
+bool overlap(const TensorView& a, const TensorView& b) {
+  const auto span_of = [](const TensorView& view) {
+    const auto start = reinterpret_cast<uintptr_t>(view.data);
+    const size_t size = byte_count(view.dtype, view.shape);
+    if (size == 0) return std::pair<uintptr_t, uintptr_t>();
+    if (view.strides.empty()) return std::pair(start, start + size);
+    std::pair range(start, start + size_in_bytes(view.dtype));
+    for (size_t axis = 0; axis < view.shape.size(); ++axis) {
+      (view.strides[axis] < 0 ? range.first : range.second) +=
+          static_cast<uintptr_t>(view.strides[axis]) * (view.shape[axis] - 1);
+    }
+    return range;
+  };
+  const auto [a_begin, a_end] = span_of(a);
+  const auto [b_begin, b_end] = span_of(b);
+  return a_begin < b_end && b_begin < a_end;
+}
+
+class CallersOutputs final : public OutputAllocator {
+ public:
+  CallersOutputs(const Signature& signature, std::span<const TensorView> inputs,
+                 std::span<const TensorView> outputs)
+      : signature_(signature), inputs_(inputs), outputs_(outputs) {}
+
+  void* allocate(size_t output, std::span<const int64_t> shape) override {
+    const TensorInfo& info = signature_.outputs[output];
+    const TensorView& given = outputs_[output];
+    if (given.dtype != info.dtype || !std::ranges::equal(given.shape, shape)) {
+      throw invalid_input("output '{}' is {}{}, but the memory given for it is {}{}", info.name,
+                          name_of(info.dtype), shape_text(shape), name_of(given.dtype),
+                          shape_text(given.shape));
+    }
+    if (!is_plain(given) || (!given.data && byte_count(info.dtype, shape) > 0)) {
+      throw invalid_input("the memory for output '{}' must be dense, row-major and aligned for its type",
+                          info.name);
+    }
+    const auto meets = [&](const TensorView& other) { return overlap(given, other); };
+    if (std::ranges::any_of(inputs_, meets) || std::ranges::any_of(outputs_.first(output), meets)) {
+      throw invalid_input("the memory for output '{}' overlaps an input or another output", info.name);
+    }
+    return given.data;
+  }
+
+ private:
+  const Signature& signature_;
+  std::span<const TensorView> inputs_;
+  std::span<const TensorView> outputs_;
+};
+
+}  // namespace
+
+Model::Model(std::shared_ptr<const Artifact> artifact, const LoadOptions& options)
+    : artifact_(std::move(artifact)),
+      variant_(artifact_->best_variant()),
+      threads_(pool_for(options)),
+      library_(artifact_->code(variant_)) {
+  if (options.verify_weights) artifact_->verify_weights();
+  for (const Kernel& kernel : artifact_->plan(variant_).kernels)
+    kernels_.push_back(library_.find(kernel.symbol));
+  map_weights();
+}
+
+Model::~Model() {
+  for (const auto& slot : idle_vms_) delete slot.load();
+}
+
+void Model::map_weights() {
+  for (const Bytes weight : artifact_->weights()) {
+    if (reinterpret_cast<uintptr_t>(weight.data()) % kBufferAlignment != 0) {
+      throw invalid_model(
+          "the artifact's weights are not aligned; it may have been unpacked and zipped again");
+    }
+    weights_.push_back(weight.data());
+  }
+  // Both are hints, which an older system may refuse.
+  const Bytes file = artifact_->bytes();
+  void* address = const_cast<std::byte*>(file.data());
+  madvise(address, file.size(), MADV_HUGEPAGE);
+#ifdef MADV_POPULATE_READ
+  if (file.size() <= kPopulateLimit) madvise(address, file.size(), MADV_POPULATE_READ);
+#endif
+}
+
+std::vector<size_t> Model::match_inputs(std::span<const std::string_view> names) const {
+  const std::vector<TensorInfo>& inputs = signature().inputs;
+  const auto refuse = [&](std::string_view problem) {
+    const auto in_quotes = [](const TensorInfo& input) { return fmt::format("'{}'", input.name); };
+    return invalid_input("{}; the model takes {}", problem,
+                         inputs.empty() ? "no inputs" : comma_list(inputs, in_quotes));
+  };
+  std::vector<size_t> positions(inputs.size(), names.size());
+  for (size_t i = 0; i < names.size(); ++i) {
+    const auto input = std::ranges::find(inputs, names[i], &TensorInfo::name);
+    if (input == inputs.end()) throw refuse(fmt::format("there is no input '{}'", names[i]));
+    size_t& position = positions[input - inputs.begin()];
+    if (position != names.size()) throw invalid_input("input '{}' is given twice", names[i]);
+    position = i;
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (positions[i] == names.size()) throw refuse(fmt::format("input '{}' is missing", inputs[i].name));
+  }
+  return positions;
+}
+
+std::vector<Tensor> Model::run(std::span<const TensorView> inputs) const {
+  NewOutputs outputs(signature());
+  run(inputs, outputs);
+  return std::move(outputs.tensors);
+}
+
+void Model::run_into(std::span<const TensorView> inputs, std::span<const TensorView> outputs) const {
+  if (outputs.size() != signature().outputs.size()) {
+    throw invalid_input("the model has {} outputs, but was given memory for {}", signature().outputs.size(),
+                        outputs.size());
+  }
+  CallersOutputs allocator(signature(), inputs, outputs);
+  run(inputs, allocator);
+}
+
+// After a failure the VM is dropped, and with it any memory that an oversized input made it reserve.
+void Model::run(std::span<const TensorView> inputs, OutputAllocator& outputs) const {
+  std::unique_ptr<Vm> vm = take_vm();
+  vm->run(inputs, outputs);
+  put_back(std::move(vm));
+}
+
+std::unique_ptr<Vm> Model::take_vm() const {
+  for (auto& slot : idle_vms_) {
+    if (!slot.load(std::memory_order_relaxed)) continue;
+    if (Vm* vm = slot.exchange(nullptr)) return std::unique_ptr<Vm>(vm);
+  }
+  const Executable executable{signature(), artifact_->plan(variant_).functions.front(), kernels_, weights_};
+  return std::make_unique<Vm>(executable, *threads_);
+}
+
+void Model::put_back(std::unique_ptr<Vm> vm) const {
+  Vm* idle = vm.release();
+  for (auto& slot : idle_vms_) {
+    Vm* empty = nullptr;
+    if (slot.compare_exchange_strong(empty, idle)) return;
+  }
+  delete idle;
+}
+
+}  // namespace tilery::runtime

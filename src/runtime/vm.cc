@@ -1,0 +1,189 @@
+#include "runtime/vm.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/arithmetic.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace tilery::runtime {
+namespace {
+
+constexpr int64_t kUnbound = -1;
+
+std::string_view first_input_with(const Signature& signature, size_t dimension) {
+  for (const TensorInfo& input : signature.inputs) {
+    if (std::ranges::count(input.shape, dimension, &Extent::dimension) > 0) return input.name;
+  }
+  return "";
+}
+
+std::string range_text(const Dimension& dimension) {
+  if (dimension.max == INT64_MAX) return fmt::format("at least {}", dimension.min);
+  return fmt::format("from {} to {}", dimension.min, dimension.max);
+}
+
+Error failure_of(const CallSite& site, int32_t status) {
+  if (status < 0 || status > site.checks.size())
+    return internal_error("a kernel gave the unknown status {}", status);
+  const std::string& message = site.checks[status - 1];
+  const auto in_quotes = [](const std::string& node) { return fmt::format("'{}'", node); };
+  // A check that names its own node is more exact than the list of all that were fused with it.
+  const auto is_named = [&](const std::string& node) {
+    return message.find(in_quotes(node)) != std::string::npos;
+  };
+  if (site.nodes.empty() || std::ranges::any_of(site.nodes, is_named)) return invalid_input("{}", message);
+  return invalid_input("{} {}: {}", site.nodes.size() == 1 ? "node" : "nodes",
+                       comma_list(site.nodes, in_quotes), message);
+}
+
+}  // namespace
+
+Vm::Vm(const Executable& executable, ThreadPool& threads)
+    : executable_(executable),
+      context_(threads),
+      registers_(executable.function.register_count),
+      buffers_(executable.function.buffer_count),
+      pools_(executable.function.pool_count),
+      input_copies_(executable.signature.inputs.size()) {
+  size_t most_operands = 0;
+  for (const Instruction& instruction : executable.function.code) {
+    most_operands = std::max(most_operands, instruction.operands.size());
+  }
+  arguments_.resize(most_operands);
+  values_.resize(most_operands);
+}
+
+void Vm::run(std::span<const TensorView> inputs, OutputAllocator& outputs) {
+  const Signature& signature = executable_.signature;
+  if (inputs.size() != signature.inputs.size()) {
+    throw invalid_input("the model takes {} inputs, but was given {}", signature.inputs.size(),
+                        inputs.size());
+  }
+  std::fill_n(registers_.begin(), signature.dimensions.size(), kUnbound);
+  for (size_t i = 0; i < inputs.size(); ++i) check_input(inputs, i);
+  for (const Instruction& instruction : executable_.function.code) execute(instruction, inputs, outputs);
+}
+
+// Also binds the dimensions that the input's shape decides.
+void Vm::check_input(std::span<const TensorView> inputs, size_t index) {
+  const Signature& signature = executable_.signature;
+  const TensorInfo& expected = signature.inputs[index];
+  const TensorView& input = inputs[index];
+  const auto misshapen = [&](std::string_view reason) {
+    return invalid_input("input '{}' has shape {}, but {}", expected.name, shape_text(input.shape), reason);
+  };
+  const auto not_as_declared = [&] { return misshapen("the model takes " + to_string(expected.shape)); };
+
+  if (input.dtype != expected.dtype) {
+    throw invalid_input("input '{}' has type {}, but the model takes {}", expected.name, name_of(input.dtype),
+                        name_of(expected.dtype));
+  }
+  if (input.shape.size() != expected.shape.size()) throw not_as_declared();
+  for (size_t axis = 0; axis < input.shape.size(); ++axis) {
+    const Extent& extent = expected.shape[axis];
+    const int64_t size = input.shape[axis];
+    if (extent.fixed && size != *extent.fixed) throw not_as_declared();
+    if (!extent.dimension) continue;
+
+    const Dimension& dimension = signature.dimensions[*extent.dimension];
+    int64_t& bound = registers_[*extent.dimension];
+    if (size < dimension.min || size > dimension.max) {
+      throw misshapen(fmt::format("its dimension '{}' must be {}", dimension.name, range_text(dimension)));
+    }
+    if (bound != kUnbound && bound != size) {
+      throw misshapen(fmt::format("input '{}' makes the dimension '{}' {}",
+                                  first_input_with(signature, *extent.dimension), dimension.name, bound));
+    }
+    bound = size;
+  }
+  if (byte_count(input.dtype, input.shape) > 0 && !input.data)
+    throw invalid_input("input '{}' has no data", expected.name);
+}
+
+// The caller's own memory where kernels can read it, and otherwise a copy.
+void* Vm::plain_elements(const TensorView& input, size_t index) {
+  const size_t size = byte_count(input.dtype, input.shape);
+  const bool is_bool = input.dtype == DType::Bool;
+  const auto is_zero_or_one = [&] {
+    uint8_t bits = 0;
+    for (const uint8_t element : std::span(static_cast<const uint8_t*>(input.data), size)) bits |= element;
+    return bits <= 1;
+  };
+  if (size > 0 && is_plain(input) && (!is_bool || is_zero_or_one())) return input.data;
+
+  std::byte* copy = input_copies_[index].reserve(size);
+  copy_dense(input, copy);
+  if (is_bool) {
+    for (std::byte& element : std::span(copy, size)) element = std::byte{element != std::byte{0}};
+  }
+  return copy;
+}
+
+void Vm::execute(const Instruction& instruction, std::span<const TensorView> inputs,
+                 OutputAllocator& outputs) {
+  const std::span<const int64_t> operands = instruction.operands;
+  const auto value = [&](size_t i) -> int64_t& { return registers_[operands[i]]; };
+  const auto buffer = [&](size_t i) -> void*& { return buffers_[operands[i]]; };
+  switch (instruction.opcode) {
+    case Opcode::Add:
+    case Opcode::Sub:
+    case Opcode::Mul:
+    case Opcode::FloorDiv:
+    case Opcode::FloorMod:
+    case Opcode::Min:
+    case Opcode::Max:
+    case Opcode::Equal:
+    case Opcode::Less:
+    case Opcode::LessEqual:
+    case Opcode::And:
+    case Opcode::Or:
+    case Opcode::Xor: {
+      const auto result = evaluate(instruction.opcode, value(1), value(2));
+      if (!result)
+        throw invalid_input("the inputs are too large: a size computed from their shapes overflows");
+      value(0) = *result;
+      break;
+    }
+    case Opcode::Constant: value(0) = operands[1]; break;
+    case Opcode::Select: value(0) = value(1) ? value(2) : value(3); break;
+    case Opcode::InputSize: value(0) = inputs[operands[1]].shape[operands[2]]; break;
+    case Opcode::Assert:
+      if (!value(0)) throw invalid_input("{}", executable_.function.messages[operands[1]]);
+      break;
+    case Opcode::Reserve: pools_[operands[0]].reserve(value(1)); break;
+    case Opcode::Place: {
+      const MemoryPool& pool = pools_[operands[1]];
+      if (static_cast<uint64_t>(value(2)) > pool.capacity())
+        throw invalid_model("the plan places a buffer outside its pool");
+      buffer(0) = pool.data() + value(2);
+      break;
+    }
+    case Opcode::Input: buffer(0) = plain_elements(inputs[operands[1]], operands[1]); break;
+    case Opcode::Weight: buffer(0) = const_cast<std::byte*>(executable_.weights[operands[1]]); break;
+    case Opcode::Output: buffer(0) = outputs.allocate(operands[1], values_of(operands.subspan(2))); break;
+    case Opcode::Copy:
+      if (value(2) > 0) std::memcpy(buffer(0), buffer(1), value(2));
+      break;
+    case Opcode::Call: call(instruction); break;
+  }
+}
+
+void Vm::call(const Instruction& instruction) {
+  const std::span<const int64_t> operands = instruction.operands;
+  const CallSite& site = executable_.function.sites[operands[0]];
+  for (int64_t i = 0; i < site.buffer_count; ++i) arguments_[i] = buffers_[operands[2 + i]];
+  const int64_t* dims = values_of(operands.subspan(2 + site.buffer_count)).data();
+  const KernelContext* context = context_.with_scratch(registers_[operands[1]]);
+  if (const int32_t status = executable_.kernels[site.kernel](arguments_.data(), dims, context)) {
+    throw failure_of(site, status);
+  }
+}
+
+std::span<const int64_t> Vm::values_of(std::span<const int64_t> registers) {
+  for (size_t i = 0; i < registers.size(); ++i) values_[i] = registers_[registers[i]];
+  return {values_.data(), registers.size()};
+}
+
+}  // namespace tilery::runtime

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "runtime/bytecode.h"
+#include "runtime/memory_pool.h"
+#include "runtime/tensor.h"
+#include "runtime/thread_pool.h"
+
+namespace tilery::runtime {
+
+// Gives memory for each output, once its shape is known.
+class OutputAllocator {
+ public:
+  virtual void* allocate(size_t output, std::span<const int64_t> shape) = 0;
+
+ protected:
+  ~OutputAllocator() = default;
+};
+
+// A validated function, with what it refers to.
+struct Executable {
+  const Signature& signature;
+  const Function& function;
+  std::span<const KernelFunction> kernels;
+  std::span<const std::byte* const> weights;
+};
+
+// Interprets one function, for one caller at a time. It keeps its memory between runs, so a run allocates
+// only if it is the largest so far.
+class Vm {
+ public:
+  Vm(const Executable& executable, ThreadPool& threads);
+
+  void run(std::span<const TensorView> inputs, OutputAllocator& outputs);
+
+ private:
+  void check_input(std::span<const TensorView> inputs, size_t index);
+  void* plain_elements(const TensorView& input, size_t index);
+  void execute(const Instruction& instruction, std::span<const TensorView> inputs, OutputAllocator& outputs);
+  void call(const Instruction& instruction);
+  // The values of these registers, until the next use.
+  std::span<const int64_t> values_of(std::span<const int64_t> registers);
+
+  Executable executable_;
+  ParallelContext context_;
+  std::vector<int64_t> registers_;
+  std::vector<void*> buffers_;
+  std::vector<MemoryPool> pools_;
+  std::vector<MemoryPool> input_copies_;
+  std::vector<void*> arguments_;
+  std::vector<int64_t> values_;
+};
+
+}  // namespace tilery::runtime
