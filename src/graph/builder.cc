@@ -40,7 +40,7 @@ Value Builder::add_unfolded(Operator op, Values inputs) {
   return graph_.nodes.emplace_back(make_node(std::move(op), std::move(inputs)))->results.at(0);
 }
 
-Values Builder::append(std::unique_ptr<Node> node) {
+Values Builder::append(std::unique_ptr<Node>&& node) {
   if (std::optional<Values> folded = fold(*this, *node)) return *folded;
   node->derives_weights = can_derive_weights(*node);
   return graph_.nodes.emplace_back(std::move(node))->results;

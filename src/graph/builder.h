@@ -22,8 +22,8 @@ class Builder {
   Values add_node(Operator op, Values inputs, std::vector<Graph> regions = {});
   // A node that runs with the model even if its inputs are known.
   Value add_unfolded(Operator op, Values inputs);
-  // Takes a node that is already typed. Returns its results, or what they fold to.
-  Values append(std::unique_ptr<Node> node);
+  // Takes a node that is already typed. Returns its results; if they fold, the caller keeps the node.
+  Values append(std::unique_ptr<Node>&& node);
 
   // A small tensor of expressions of dimensions, converted to its type. It is a constant if they all are.
   Value elements(TensorType type, std::vector<Expr> elements);

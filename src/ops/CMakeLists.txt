@@ -1,0 +1,2 @@
+tilery_library(ops tilery_graph)
+tilery_tests(ops)

@@ -1,0 +1,20 @@
+// Shorthand that lets an operator's formula read like mathematics.
+#pragma once
+
+#include "expr/expr.h"
+
+namespace tilery::ops {
+
+// A number of the same type as `x`.
+inline expr::Expr like(const expr::Expr& x, double value) {
+  return cast(x.dtype(), expr::real(DType::Float64, value));
+}
+
+inline expr::Expr abs(const expr::Expr& x) { return expr::apply(expr::Op::Abs, {x}); }
+inline expr::Expr sqrt(const expr::Expr& x) { return expr::apply(expr::Op::Sqrt, {x}); }
+inline expr::Expr exp(const expr::Expr& x) { return expr::apply(expr::Op::Exp, {x}); }
+inline expr::Expr log(const expr::Expr& x) { return expr::apply(expr::Op::Log, {x}); }
+inline expr::Expr tanh(const expr::Expr& x) { return expr::apply(expr::Op::Tanh, {x}); }
+inline expr::Expr erf(const expr::Expr& x) { return expr::apply(expr::Op::Erf, {x}); }
+
+}  // namespace tilery::ops
