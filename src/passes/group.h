@@ -29,7 +29,7 @@ std::vector<std::string> sources_of(const Group& group);
 // groups that do the same work print the same.
 loop::Function to_function(const Group& group);
 
-// One line for each group: "kernel conv_add_relu: conv1, add1, relu1".
+// One line for each group: its kind, its operators and its sources.
 std::string to_string(const std::vector<Group>& groups);
 
 }  // namespace tilery::passes

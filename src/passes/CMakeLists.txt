@@ -1,0 +1,2 @@
+tilery_library(passes tilery_ops)
+tilery_tests(passes)

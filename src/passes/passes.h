@@ -1,0 +1,37 @@
+// The graph passes. Each has a file of its own, and takes time near-linear in the size of the graph.
+#pragma once
+
+#include "graph/backend.h"
+#include "passes/group.h"
+
+namespace tilery::passes {
+
+// Removes the nodes that no output needs, and repeated assertions. Inputs stay: they are the model's
+// interface.
+void remove_dead_code(graph::Graph& graph);
+
+// Keeps one of the nodes that apply the same operator to the same inputs.
+void merge_duplicates(graph::Graph& graph);
+
+// Local rewrites that leave every result exactly as it was, NaN, infinity and the sign of zero included.
+void simplify(graph::Graph& graph);
+
+// Moves a finite per-channel scale or shift after a convolution, as batch normalisation leaves behind, into
+// the convolution's weights and bias.
+void fold_into_convolutions(graph::Graph& graph);
+
+// Makes convolutions and pools channels-last where the back end wants it, and carries that layout through the
+// nodes that follow, so that the transposes between them cancel.
+void choose_layouts(graph::Graph& graph, const graph::Backend& backend);
+
+// Copies each output that is an input, a weight or another output, so that every one has a kernel to write
+// it.
+void separate_outputs(graph::Graph& graph);
+
+// Throws Unsupported for the first node that the back end cannot run.
+void check_support(const graph::Graph& graph, const graph::Backend& backend);
+
+// Partitions the nodes into groups, in an order in which they can run.
+std::vector<Group> fuse(const graph::Graph& graph);
+
+}  // namespace tilery::passes

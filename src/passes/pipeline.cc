@@ -1,0 +1,78 @@
+#include "passes/pipeline.h"
+
+#include <chrono>
+
+#include "graph/printer.h"
+#include "graph/verifier.h"
+#include "passes/passes.h"
+#include "support/error.h"
+
+namespace tilery::passes {
+namespace {
+
+using graph::Graph;
+using Clock = std::chrono::steady_clock;
+using Pass = std::function<void(Graph&)>;
+
+// Dead nodes would count as uses in the next pass, so each pass is followed by their removal.
+void apply(const Pass& pass, Graph& graph) {
+  for (const auto& node : graph.nodes) {
+    for (Graph& region : node->regions) apply(pass, region);
+  }
+  pass(graph);
+  remove_dead_code(graph);
+}
+
+class Runner {
+ public:
+  Runner(Graph& graph, const Observer& observer) : graph_(graph), observer_(observer) {}
+
+  void run(std::string_view name, const Pass& pass) const {
+    Clock::time_point start = Clock::now();
+    apply(pass, graph_);
+    report(name, start, [&] { return graph::to_string(graph_); });
+    try {
+      graph::verify(graph_);
+    } catch (const Error& error) {
+      throw error.within(fmt::format("after the pass {}", name));
+    }
+  }
+
+  std::vector<Group> run_fusion() const {
+    Clock::time_point start = Clock::now();
+    std::vector<Group> groups = fuse(graph_);
+    report("fuse", start, [&] { return to_string(groups); });
+    return groups;
+  }
+
+ private:
+  void report(std::string_view name, Clock::time_point start,
+              const std::function<std::string()>& text) const {
+    if (observer_.on_time)
+      observer_.on_time(name, std::chrono::duration<double>(Clock::now() - start).count());
+    if (observer_.on_dump) observer_.on_dump(name, text());
+  }
+
+  Graph& graph_;
+  const Observer& observer_;
+};
+
+}  // namespace
+
+// No pass folds constants: the graph's builder does, whenever a node is added or its inputs change.
+std::vector<Group> optimize(Graph& graph, const graph::Backend& backend, const Observer& observer) {
+  Runner runner(graph, observer);
+  runner.run("remove_dead_code", remove_dead_code);
+  // Before layouts, while a convolution and its batch normalisation are still neighbours.
+  runner.run("fold_into_convolutions", fold_into_convolutions);
+  runner.run("choose_layouts", [&](Graph& g) { choose_layouts(g, backend); });
+  // These two also clear up the transposes that the layouts left.
+  runner.run("simplify", simplify);
+  runner.run("merge_duplicates", merge_duplicates);
+  // Last, because any rewrite would fold its copies away.
+  runner.run("separate_outputs", separate_outputs);
+  check_support(graph, backend);
+  return runner.run_fusion();
+}
+
+}  // namespace tilery::passes
