@@ -1,0 +1,25 @@
+#include "onnx/converters.h"
+
+#include "onnx/import.h"
+
+namespace tilery::onnx {
+
+const ConverterTable& all_converters() {
+  static const ConverterTable table = [] {
+    ConverterTable all;
+    for (auto family : {constant_converters, elementwise_converters, layer_converters, reduction_converters,
+                        view_converters}) {
+      all.merge(family());
+    }
+    return all;
+  }();
+  return table;
+}
+
+std::vector<std::string_view> supported_operators() {
+  std::vector<std::string_view> names;
+  for (const auto& [name, converter] : all_converters()) names.push_back(name);
+  return names;
+}
+
+}  // namespace tilery::onnx

@@ -1,0 +1,24 @@
+// A converter says what one ONNX operator means, in the opset of the model, in terms of Tilery's operators.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "onnx/node_reader.h"
+
+namespace tilery::onnx {
+
+// Returns the node's first outputs. It is an error if the model uses a later one.
+using Converter = std::function<Values(graph::Builder& g, NodeReader& node)>;
+using ConverterTable = std::map<std::string_view, Converter>;
+
+// One family to a file.
+ConverterTable constant_converters();
+ConverterTable elementwise_converters();
+ConverterTable layer_converters();
+ConverterTable reduction_converters();
+ConverterTable view_converters();
+
+const ConverterTable& all_converters();
+
+}  // namespace tilery::onnx

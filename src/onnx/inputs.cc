@@ -1,0 +1,126 @@
+#include "onnx/inputs.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "onnx/tensor_reader.h"
+#include "support/error.h"
+
+namespace tilery::onnx {
+namespace {
+
+std::string listed(const std::set<std::string_view>& names) {
+  return names.empty() ? "none" : fmt::format("'{}'", fmt::join(names, "', '"));
+}
+
+// The declared sizes, as --shape takes them.
+std::string spelled(const std::vector<DimensionProto>& shape) {
+  std::vector<std::string> sizes;
+  sizes.reserve(shape.size());
+  for (const DimensionProto& dimension : shape)
+    sizes.push_back(dimension.size ? fmt::to_string(*dimension.size) : "N");
+  return fmt::to_string(fmt::join(sizes, ","));
+}
+
+Error unbound(const ValueInfoProto& input, size_t axis) {
+  std::string_view name = (*input.shape)[axis].name;
+  std::string by_shape = fmt::format("--shape {}={}", input.name, spelled(*input.shape));
+  if (name.empty()) return invalid_input("axis {} has no fixed size: give it one with {}", axis, by_shape);
+  return invalid_input("the dimension '{0}' has no fixed size: give it one with --dim {0}=N or {1}", name,
+                       by_shape);
+}
+
+}  // namespace
+
+InputBinder::InputBinder(const std::vector<ValueInfoProto>& inputs, const ImportOptions& options)
+    : options_(options) {
+  std::set<std::string_view> input_names, dimension_names;
+  for (const ValueInfoProto& input : inputs) {
+    input_names.insert(input.name);
+    if (!input.shape) continue;
+    for (const DimensionProto& dimension : *input.shape) {
+      if (!dimension.size && !dimension.name.empty()) dimension_names.insert(dimension.name);
+    }
+  }
+
+  for (const auto& [name, range] : options.dims) {
+    if (!dimension_names.contains(name)) {
+      throw invalid_input("the model has no dimension named '{}'; it has {}", name, listed(dimension_names));
+    }
+    if (range.min < 0 || range.min > range.max || range.min > graph::kMaxElements) {
+      throw invalid_input(
+          "the dimension '{}' cannot be {}", name,
+          range.min == range.max ? fmt::to_string(range.min) : fmt::format("{}..{}", range.min, range.max));
+    }
+    ranges_[name] = {range.min, std::min(range.max, graph::kMaxElements)};
+  }
+  for (const auto& [name, sizes] : options.shapes) {
+    auto input = std::ranges::find(inputs, name, &ValueInfoProto::name);
+    if (input == inputs.end())
+      throw invalid_input("the model has no input named '{}'; it has {}", name, listed(input_names));
+    try {
+      bind_shape(*input, sizes);
+    } catch (const Error& error) {
+      throw invalid_input("input '{}' cannot have the shape [{}]: {}", name, fmt::join(sizes, ", "),
+                          error.what());
+    }
+  }
+}
+
+void InputBinder::bind_shape(const ValueInfoProto& input, const std::vector<int64_t>& sizes) {
+  graph::check_limits({sizes.begin(), sizes.end()});
+  if (!input.shape) return;
+  if (input.shape->size() != sizes.size())
+    throw invalid_input("the model gives it rank {}", input.shape->size());
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    const DimensionProto& declared = (*input.shape)[axis];
+    if (declared.size && declared.size != sizes[axis])
+      throw invalid_input("the model fixes axis {} at {}", axis, *declared.size);
+    if (declared.size || declared.name.empty()) continue;
+
+    expr::Interval fixed{sizes[axis], sizes[axis]};
+    std::string name(declared.name);
+    if (options_.dims.contains(name) && options_.dims.at(name) != fixed) {
+      throw invalid_input("its dimension '{}' was given another size", name);
+    }
+    // Exporters reuse a name for sizes that differ, so two shapes may disagree about it.
+    ranges_.emplace(name, fixed);
+  }
+}
+
+graph::Shape InputBinder::shape_of(graph::Builder& g, const ValueInfoProto& input) {
+  if (auto given = options_.shapes.find(std::string(input.name)); given != options_.shapes.end()) {
+    return {given->second.begin(), given->second.end()};
+  }
+  if (!input.shape)
+    throw invalid_input("it has no declared shape: give it one with --shape {}=N,N,...", input.name);
+
+  graph::Shape shape;
+  for (const auto& [size, name] : *input.shape) {
+    auto range = ranges_.find(name);
+    if (size) {
+      shape.emplace_back(*size);
+    } else if (range == ranges_.end()) {
+      throw unbound(input, shape.size());
+    } else if (range->second.min == range->second.max) {
+      shape.emplace_back(range->second.min);
+    } else {
+      if (!variables_.contains(name)) variables_[name] = g.dimension(std::string(name), range->second);
+      shape.push_back(variables_[name]);
+    }
+  }
+  return shape;
+}
+
+graph::Value InputBinder::add(graph::Builder& g, const ValueInfoProto& input) {
+  try {
+    if (!input.is_tensor) throw unsupported("only tensors are supported");
+    return g.input(std::string(input.name), {dtype_from_onnx(input.elem_type), shape_of(g, input)});
+  } catch (const Error& error) {
+    throw error.within(fmt::format("input '{}'", input.name));
+  }
+}
+
+}  // namespace tilery::onnx

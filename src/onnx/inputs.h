@@ -1,0 +1,27 @@
+#pragma once
+
+#include "graph/builder.h"
+#include "onnx/import.h"
+#include "onnx/proto.h"
+
+namespace tilery::onnx {
+
+// Gives the model's inputs their types, from what the model declares and what the user asks for.
+class InputBinder {
+ public:
+  // Throws InvalidInput for an option that matches nothing in `inputs`, or that contradicts them.
+  InputBinder(const std::vector<ValueInfoProto>& inputs, const ImportOptions& options);
+
+  // Adds the input to the graph, with any dimension variables that it is the first to use.
+  graph::Value add(graph::Builder& g, const ValueInfoProto& input);
+
+ private:
+  void bind_shape(const ValueInfoProto& input, const std::vector<int64_t>& sizes);
+  graph::Shape shape_of(graph::Builder& g, const ValueInfoProto& input);
+
+  const ImportOptions& options_;
+  std::map<std::string, expr::Interval, std::less<>> ranges_;
+  std::map<std::string_view, graph::Expr> variables_;
+};
+
+}  // namespace tilery::onnx
