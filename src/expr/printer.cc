@@ -107,6 +107,7 @@ class Printer {
       case Op::MaskedLoad: return fmt::format("{}.masked[{}]", e.buffer().name(), operands);
       case Op::Cast: return fmt::format("{}({})", name_of(e.dtype()), operands);
       case Op::Bitcast: return fmt::format("bitcast<{}>({})", name_of(e.dtype()), operands);
+      case Op::Checked: return fmt::format("checked({}, \"{}\")", operands, e.message());
       case Op::Broadcast:
       case Op::Ramp: return fmt::format("{}<{}>({})", name_of(e.op()), e.lanes(), operands);
       default: return fmt::format("{}({})", name_of(e.op()), operands);

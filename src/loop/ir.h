@@ -47,10 +47,13 @@ struct Unrolled {};
 struct Vectorized {
   int lanes;
 };
-// Heads a nest that the register-tile intrinsic computes; see loop/register_tile.h.
+// Heads a nest that the register tile computes; see loop/lower/register_tile.h.
 struct Tensorized {
   int lanes;
-  Expr prefetch_across;  // a loop variable, or undefined
+  bool is_padded = false;  // the vector operand can be read past the tile's last column
+  // The tile fetches this part of the vector operand's next panel, which has that many parts.
+  Expr prefetch_part;
+  int64_t prefetch_parts = 0;
 };
 using LoopKind = std::variant<Serial, Parallel, Unrolled, Vectorized, Tensorized>;
 
@@ -124,6 +127,7 @@ struct Function {
   std::vector<Buffer> outputs;
   std::vector<Expr> dims;  // the dimension variables that it uses
   Body body;
+  std::vector<Buffer> constants;  // the inputs whose values are known when compiling
 };
 
 }  // namespace tilery::loop

@@ -2,6 +2,7 @@
 
 #include "expr/printer.h"
 #include "support/error.h"
+#include "support/lists.h"
 #include "support/overloaded.h"
 
 namespace tilery::loop {
@@ -22,14 +23,16 @@ std::string joined(const std::vector<Item>& items, const Spell& spell) {
 
 std::string kind_prefix(const LoopKind& kind) {
   return std::visit(
-      Overloaded{[](Serial) { return std::string(); }, [](Parallel) { return std::string("parallel "); },
-                 [](Unrolled) { return std::string("unrolled "); },
-                 [](Vectorized vectorized) { return fmt::format("vectorized<{}> ", vectorized.lanes); },
-                 [](const Tensorized& tile) {
-                   if (!tile.prefetch_across.defined()) return fmt::format("tensorized<{}> ", tile.lanes);
-                   return fmt::format("tensorized<{}, prefetch across {}> ", tile.lanes,
-                                      tile.prefetch_across.name());
-                 }},
+      Overloaded{
+          [](Serial) { return std::string(); }, [](Parallel) { return std::string("parallel "); },
+          [](Unrolled) { return std::string("unrolled "); },
+          [](Vectorized vectorized) { return fmt::format("vectorized<{}> ", vectorized.lanes); },
+          [](const Tensorized& tile) {
+            std::string text = fmt::format("tensorized<{}{}", tile.lanes, tile.is_padded ? ", padded" : "");
+            if (tile.prefetch_parts > 0)
+              text += fmt::format(", prefetch {} of {}", to_string(tile.prefetch_part), tile.prefetch_parts);
+            return text + "> ";
+          }},
       kind);
 }
 
@@ -128,10 +131,12 @@ std::string to_string(const Function& function) {
       return range.min == 0 ? dim.name() : fmt::format("{} >= {}", dim.name(), range.min);
     return fmt::format("{} in {}..{}", dim.name(), range.min, range.max);
   };
+  auto input = [&](const Buffer& buffer) {
+    return (has(function.constants, buffer) ? "const " : "") + declaration(buffer);
+  };
   const std::string dims = function.dims.empty() ? "" : "<" + joined(function.dims, dimension) + ">";
-  return fmt::format("function {}{}({}) -> ({}):\n{}", function.name, dims,
-                     joined(function.inputs, declaration), joined(function.outputs, declaration),
-                     Printer(1).print(function.body));
+  return fmt::format("function {}{}({}) -> ({}):\n{}", function.name, dims, joined(function.inputs, input),
+                     joined(function.outputs, declaration), Printer(1).print(function.body));
 }
 
 }  // namespace tilery::loop

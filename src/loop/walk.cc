@@ -6,6 +6,25 @@
 #include "support/overloaded.h"
 
 namespace tilery::loop {
+namespace {
+
+void expand_loops(Body& body, const LoopExpansion& expand, expr::Analyzer& analyzer) {
+  Body expanded;
+  for (Stmt& stmt : body) {
+    if (For* loop = stmt.as<For>()) {
+      if (std::optional<Body> replacement = expand(*loop, analyzer)) {
+        std::ranges::move(*replacement, std::back_inserter(expanded));
+        continue;
+      }
+      analyzer.bind(loop->variable, loop->extent);
+    }
+    for (Body* inner : bodies_of(stmt)) expand_loops(*inner, expand, analyzer);
+    expanded.push_back(std::move(stmt));
+  }
+  body = std::move(expanded);
+}
+
+}  // namespace
 
 std::vector<Body*> bodies_of(Stmt& stmt) {
   if (auto* loop = stmt.as<For>()) return {&loop->body};
@@ -27,7 +46,12 @@ std::vector<Expr*> exprs_of(Stmt& stmt) {
                    for (Axis& axis : block.reduced) exprs.push_back(&axis.binding);
                    exprs.push_back(&block.value);
                  },
-                 [&](For& loop) { exprs = {&loop.extent}; }, [&](While& loop) { exprs = {&loop.condition}; },
+                 [&](For& loop) {
+                   exprs = {&loop.extent};
+                   if (auto* tile = std::get_if<Tensorized>(&loop.kind))
+                     exprs.push_back(&tile->prefetch_part);
+                 },
+                 [&](While& loop) { exprs = {&loop.condition}; },
                  [&](If& branch) { exprs = {&branch.condition}; }, [&](Let& let) { exprs = {&let.value}; },
                  [&](Store& store) {
                    for (Expr& index : store.indices) exprs.push_back(&index);
@@ -55,6 +79,11 @@ void for_each_stmt(Body& body, const std::function<void(Stmt&)>& visit) {
 
 void for_each_stmt(const Body& body, const std::function<void(const Stmt&)>& visit) {
   for_each_stmt(const_cast<Body&>(body), [&](Stmt& stmt) { visit(stmt); });
+}
+
+void expand_loops(Body& body, const LoopExpansion& expand) {
+  expr::Analyzer analyzer;
+  expand_loops(body, expand, analyzer);
 }
 
 void map_exprs(Body& body, const std::function<Expr(const Expr&)>& change) {
@@ -100,9 +129,31 @@ Buffer buffer_written_by(const Stmt& stmt) {
   return {};
 }
 
+bool reduces_over(const Block& block, const For& loop) {
+  return std::ranges::any_of(block.reduced,
+                             [&](const Axis& axis) { return contains(axis.binding, loop.variable); });
+}
+
+expr::Substitution bindings_of(const Block& block) {
+  expr::Substitution bindings;
+  for (const Axis& axis : block.spatial) bindings[axis.variable] = axis.binding;
+  for (const Axis& axis : block.reduced) bindings[axis.variable] = axis.binding;
+  return bindings;
+}
+
 void bind_axes(expr::Analyzer& analyzer, const Block& block) {
   for (const Axis& axis : block.spatial) analyzer.bind(axis.variable, axis.extent);
   for (const Axis& axis : block.reduced) analyzer.bind(axis.variable, axis.extent);
+}
+
+void simplify_blocks(Body& body) {
+  for_each_stmt(body, [](Stmt& stmt) {
+    Block* block = stmt.as<Block>();
+    if (!block) return;
+    expr::Analyzer analyzer;
+    bind_axes(analyzer, *block);
+    block->value = analyzer.simplify(block->value);
+  });
 }
 
 Stmt loop_nest(Block block) {

@@ -22,6 +22,11 @@ std::vector<Expr> exprs_of(const Stmt& stmt);
 void for_each_stmt(Body& body, const std::function<void(Stmt&)>& visit);
 void for_each_stmt(const Body& body, const std::function<void(const Stmt&)>& visit);
 
+// Offers each loop, outermost first, for replacement by other statements, which are not searched again. The
+// analyzer knows the loops around it.
+using LoopExpansion = std::function<std::optional<Body>(For&, expr::Analyzer&)>;
+void expand_loops(Body& body, const LoopExpansion& expand);
+
 // Replaces every expression of every statement.
 void map_exprs(Body& body, const std::function<Expr(const Expr&)>& change);
 void substitute(Body& body, const expr::Substitution& replacements);
@@ -34,8 +39,14 @@ std::vector<Expr> loads_in(const Expr& e);
 std::vector<Buffer> buffers_read_by(const Stmt& stmt);
 Buffer buffer_written_by(const Stmt& stmt);  // undefined if there is none
 
+bool reduces_over(const Block& block, const For& loop);
+// From each axis's variable to its binding.
+expr::Substitution bindings_of(const Block& block);
 // Tells the analyzer the ranges of a block's axes.
 void bind_axes(expr::Analyzer& analyzer, const Block& block);
+
+// Simplifies each block's value within the ranges of its axes.
+void simplify_blocks(Body& body);
 
 // Wraps a block, whose bindings this sets, in one serial loop per axis. The loops have names like "relu.i0".
 Stmt loop_nest(Block block);

@@ -1,0 +1,160 @@
+#include "loop/lower/flatten.h"
+
+#include <algorithm>
+
+#include "loop/locate.h"
+#include "loop/lower/storage.h"
+#include "loop/walk.h"
+
+namespace tilery::loop {
+namespace {
+
+constexpr int64_t kLargestStackBuffer = 8192;
+constexpr int64_t kScratchAlignment = 64;
+
+class Flattener {
+ public:
+  explicit Flattener(Function& function) : function_(function) {}
+
+  Lowered run() && {
+    Function& flat = lowered_.function;
+    flat = {function_.name, {}, {}, function_.dims};
+    for (const Buffer& input : function_.inputs) flat.inputs.push_back(declare(input));
+    for (const Buffer& output : function_.outputs) flat.outputs.push_back(declare(output));
+    for (const Storage& storage : place_temporaries(function_)) allocate(storage);
+    flat.body = allocations_[Expr()];
+    append(function_.body, flat.body);
+    return std::move(lowered_);
+  }
+
+ private:
+  struct View {
+    Buffer flat;
+    Indices origin;
+    Shape shape;
+  };
+
+  Buffer declare(const Buffer& buffer) { return declare(buffer, Indices(buffer.rank(), 0), buffer.shape()); }
+
+  Buffer declare(const Buffer& buffer, const Indices& origin, const Shape& shape) {
+    Buffer flat(buffer.name(), buffer.dtype(), {simplify(element_count(shape))});
+    views_[buffer] = {flat, origin, shape};
+    return flat;
+  }
+
+  void allocate(const Storage& storage) {
+    const Buffer flat = declare(storage.buffer, storage.origin, storage.shape);
+    const Expr bytes = size_in_bytes(flat);
+    if (bytes.as_integer().value_or(INT64_MAX) <= kLargestStackBuffer) {
+      allocations_[storage.loop].push_back({Allocate{flat, Scope::Stack}});
+    } else if (storage.is_per_worker) {
+      Expr& used = lowered_.scratch_bytes;
+      allocations_[storage.loop].push_back({Allocate{flat, Scope::Scratch, used}});
+      used = simplify(used + ceil_div(bytes, kScratchAlignment) * kScratchAlignment);
+    } else {
+      lowered_.function.outputs.push_back(flat);
+      ++lowered_.workspaces;
+    }
+  }
+
+  Expr flat_index(const Buffer& buffer, std::span<const Expr> indices) const {
+    const View& view = views_.at(buffer);
+    Indices relative;
+    for (size_t d = 0; d < indices.size(); ++d) relative.push_back(indices[d] - view.origin[d]);
+    return flatten_index(relative, view.shape);
+  }
+
+  Expr flat_loads(const Expr& root) const {
+    return rewrite(root, [&](const Expr& e) {
+      return e.op() == expr::Op::Load ? views_.at(e.buffer()).flat({flat_index(e.buffer(), e.operands())})
+                                      : e;
+    });
+  }
+
+  // Simplifying over the axes comes first: indices rejoin most easily before their axes are split.
+  Expr in_loop_terms(const Block& block, const Expr& e) {
+    bind_axes(analyzer_, block);
+    return analyzer_.simplify(substitute(analyzer_.simplify(e), bindings_of(block)));
+  }
+
+  Store store_to(const Block& block, const Expr& value) {
+    const Expr index = in_loop_terms(block, flat_index(block.output, variables_of(block.spatial)));
+    return {views_.at(block.output).flat, {index}, value};
+  }
+
+  Stmt lower_block(const Block& block) {
+    Store store = store_to(block, in_loop_terms(block, flat_loads(block.value)));
+    if (block.combiner) store.value = combine(*block.combiner, store.buffer(store.indices), store.value);
+    return {std::move(store)};
+  }
+
+  // For each block that `loop` is the first to reduce over, the identity in a copy of its inner spatial
+  // loops.
+  void start_reductions(Stmt& loop, Body& out) {
+    Body alone{loop};
+    for (const Location& found : locate_all(alone, [](const Stmt& s) { return s.as<Block>() != nullptr; })) {
+      const Block& block = found.block();
+      auto reduces = [&](const For* l) { return reduces_over(block, *l); };
+      if (!reduces(loop.as<For>()) || std::ranges::any_of(loops_, reduces)) continue;
+      bind_loops(analyzer_, found.loops);
+      Stmt start{store_to(block, identity_of(*block.combiner, block.output.dtype()))};
+      for (size_t i = found.loops.size(); i-- > 0;) {
+        const For& inner = *found.loops[i];
+        if (!reduces(&inner)) start = {For{inner.variable, inner.extent, inner.kind, {std::move(start)}}};
+      }
+      out.push_back(std::move(start));
+    }
+  }
+
+  void append_loop(Stmt& stmt, Body& out) {
+    For& loop = *stmt.as<For>();
+    // A register tile starts its own sums.
+    if (!std::holds_alternative<Tensorized>(loop.kind)) start_reductions(stmt, out);
+    For flat{loop.variable, analyzer_.simplify(flat_loads(loop.extent)), loop.kind,
+             allocations_[loop.variable]};
+    analyzer_.bind(loop.variable, flat.extent);
+    loops_.push_back(&loop);
+    append(loop.body, flat.body);
+    loops_.pop_back();
+    out.push_back({std::move(flat)});
+  }
+
+  void append(Body& body, Body& out) {
+    for (Stmt& stmt : body) {
+      if (const Block* block = stmt.as<Block>()) {
+        out.push_back(lower_block(*block));
+      } else if (stmt.as<For>()) {
+        append_loop(stmt, out);
+      } else {
+        out.push_back(lower_plain(stmt));
+      }
+    }
+  }
+
+  Stmt lower_plain(Stmt stmt) {
+    for (Expr* e : exprs_of(stmt)) *e = flat_loads(*e);
+    if (Store* store = stmt.as<Store>()) {
+      store->indices = {flat_index(store->buffer, store->indices)};
+      store->buffer = views_.at(store->buffer).flat;
+    }
+    for (Body* inner : bodies_of(stmt)) {
+      Body flat;
+      append(*inner, flat);
+      *inner = std::move(flat);
+    }
+    return stmt;
+  }
+
+  Function& function_;
+  Lowered lowered_;
+  std::unordered_map<Buffer, View> views_;
+  std::unordered_map<Expr, Body> allocations_;  // by the variable of the loop that they open
+  std::vector<const For*> loops_;
+  expr::Analyzer analyzer_;
+};
+
+}  // namespace
+
+Lowered flatten(Function function) { return Flattener(function).run(); }
+
+}  // namespace tilery::loop

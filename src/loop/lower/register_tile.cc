@@ -1,0 +1,213 @@
+#include "loop/lower/register_tile.h"
+
+#include <algorithm>
+
+#include "expr/polynomial.h"
+#include "loop/locate.h"
+#include "loop/lower/widen.h"
+#include "loop/walk.h"
+#include "support/error.h"
+
+namespace tilery::loop {
+namespace {
+
+using expr::Op;
+using expr::Polynomial;
+
+constexpr int64_t kCacheLine = 64;
+// An innermost reduction this short is written out.
+constexpr int64_t kShortReduction = 4;
+// A tile with no more multiply-adds than this does two steps per iteration, to hide the loop's own cost.
+constexpr int64_t kFewMultiplyAdds = 16;
+
+Expr add_let(Body& body, const std::string& name, const Expr& value) {
+  Expr variable = expr::variable(name, value.type());
+  body.push_back({Let{variable, value}});
+  return variable;
+}
+
+class TileWriter {
+ public:
+  TileWriter(For& head, expr::Analyzer& analyzer)
+      : tile_(std::get<Tensorized>(head.kind)), reduction_(perfect_nest(head)), analyzer_(analyzer) {
+    bind_loops(analyzer_, reduction_);
+    columns_ = reduction_.back();
+    rows_ = reduction_[reduction_.size() - 2];
+    reduction_.resize(reduction_.size() - 2);
+    store_ = columns_->body.at(0).as<Store>();
+    vectors_ = (analyzer_.bounds(columns_->extent).max + tile_.lanes - 1) / tile_.lanes;
+    analyzer_.bind(lane_, tile_.lanes);
+  }
+
+  Body write() {
+    const expr::Interval rows = analyzer_.bounds(rows_->extent);
+    Body variants;
+    for (int64_t count = std::max<int64_t>(rows.min, 1); count <= rows.max && vectors_ > 0; ++count) {
+      variants = {{If{equal(rows_->extent, count), write_rows(count), std::move(variants)}}};
+    }
+    return variants;
+  }
+
+ private:
+  Expr factor(size_t i) const { return store_->value.operand(1).operand(i); }
+  Indices slot(int64_t row, int64_t vector) const {
+    return {expr::ramp((row * vectors_ + vector) * tile_.lanes, 1, tile_.lanes)};
+  }
+
+  Expr at(const Expr& e, int64_t row, int64_t vector) {
+    return analyzer_.simplify(
+        substitute(e, {{rows_->variable, row}, {columns_->variable, lane_ + vector * tile_.lanes}}));
+  }
+
+  // How many of the lanes of this vector are columns of the tile; may be zero.
+  Expr active_lanes(int64_t vector) {
+    return analyzer_.simplify(minimum(maximum(columns_->extent - vector * tile_.lanes, 0), tile_.lanes));
+  }
+
+  Body write_rows(int64_t rows) {
+    const Buffer sums(store_->buffer.name() + ".sums", store_->buffer.dtype(),
+                      {rows * vectors_ * tile_.lanes});
+    Body body{{Allocate{sums, Scope::Stack}}};
+    std::vector<Expr> row_factors;
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t vector = 0; vector < vectors_; ++vector) {
+        body.push_back(
+            {Store{sums, slot(row, vector), broadcast(expr::integer(sums.dtype(), 0), tile_.lanes)}});
+      }
+      row_factors.push_back(hoist_addresses(at(factor(0), row, 0), body));
+    }
+    std::vector<Expr> column_factors;
+    for (int64_t vector = 0; vector < vectors_; ++vector)
+      column_factors.push_back(load_columns(vector, body));
+
+    Body step;
+    for (Expr& columns : column_factors) columns = add_let(step, "b", columns);
+    for (int64_t row = 0; row < rows; ++row) {
+      const Expr a = add_let(step, "a", broadcast(row_factors[row], tile_.lanes));
+      for (int64_t vector = 0; vector < vectors_; ++vector) {
+        step.push_back(
+            {Store{sums, slot(row, vector), mul_add(a, column_factors[vector], sums(slot(row, vector)))}});
+      }
+    }
+    if (tile_.prefetch_parts > 0) prefetch_next_panel(body, step);
+    body.push_back(reduction_loops(std::move(step), rows * vectors_));
+    body.push_back({If{equal(columns_->extent, vectors_ * tile_.lanes), store_sums(sums, rows, false),
+                       store_sums(sums, rows, true)}});
+    return body;
+  }
+
+  Expr load_columns(int64_t vector, Body& before) {
+    const Expr element = hoist_addresses(at(factor(1), 0, vector), before);
+    if (tile_.is_padded) return widen(element, {lane_, tile_.lanes});
+    const Expr active = active_lanes(vector);
+    const Expr loaded = widen(element, {lane_, tile_.lanes, first_lanes(active, tile_.lanes)});
+    return if_then_else(less(0, active), loaded, expr::integer(element.dtype(), 0));
+  }
+
+  bool moves_in_tile(const Expr& e) const {
+    return contains(e, lane_) ||
+           std::ranges::any_of(reduction_, [&](const For* loop) { return contains(e, loop->variable); });
+  }
+
+  // Computes the part of an index that the reduction does not change in `before`. Indices that differ by a
+  // constant share that part, which leaves the inner loop with few pointers.
+  Expr hoist_index(const Expr& index, Body& before) {
+    Polynomial fixed;
+    Polynomial moving;
+    const Polynomial whole(index);
+    for (const Polynomial::Term& term : whole.terms()) {
+      const Polynomial part(term);
+      const bool stays =
+          term.atoms.empty() || moves_in_tile(part.to_expr()) || !loads_in(part.to_expr()).empty();
+      (stays ? moving : fixed) = (stays ? moving : fixed) + part;
+    }
+    const Expr base = fixed.to_expr();
+    for (const Stmt& stmt : before) {
+      if (const Let* let = stmt.as<Let>(); let && let->value == base) return let->variable + moving.to_expr();
+    }
+    return add_let(before, "base", base) + moving.to_expr();
+  }
+
+  Expr hoist_addresses(const Expr& root, Body& before) {
+    return rewrite(root, [&](const Expr& e) {
+      return e.op() == Op::Load ? e.buffer()({hoist_index(e.operand(0), before)}) : e;
+    });
+  }
+
+  // Weights come from memory, and the hardware would only start on a panel when the first tile stalls on it.
+  void prefetch_next_panel(Body& before, Body& step) {
+    const Expr panel = substitute(factor(1), {{columns_->variable, 0}});
+    if (panel.op() != Op::Load) return;
+    Indices counters;
+    Shape extents;
+    expr::Substitution at_start;
+    for (const For* loop : reduction_) {
+      counters.push_back(loop->variable);
+      extents.push_back(loop->extent);
+      at_start[loop->variable] = 0;
+    }
+    const int64_t width = vectors_ * tile_.lanes;
+    const int64_t share = (width + tile_.prefetch_parts - 1) / tile_.prefetch_parts;  // elements per step
+    const Expr steps = element_count(extents);
+    const Expr next = substitute(panel.operand(0), at_start) + steps * width;
+    const Expr first = hoist_index(
+        analyzer_.simplify(next + (tile_.prefetch_part * steps + flatten_index(counters, extents)) * share),
+        before);
+    for (int64_t offset = 0; offset < share; offset += kCacheLine / size_in_bytes(panel.dtype())) {
+      step.push_back({Prefetch{panel.buffer(), first + offset}});
+    }
+  }
+
+  Stmt reduction_loops(Body step, int64_t multiply_adds) const {
+    const For& innermost = *reduction_.back();
+    Stmt nest{For{innermost.variable, innermost.extent, Serial{}, std::move(step)}};
+    For& loop = *nest.as<For>();
+    const std::optional<int64_t> extent = loop.extent.as_integer();
+    if (extent && *extent <= kShortReduction) {
+      loop.kind = Unrolled{};
+    } else if (extent && *extent % 2 == 0 && multiply_adds <= kFewMultiplyAdds) {
+      For pair{expr::variable("half"), 2, Unrolled{}, std::move(loop.body)};
+      loop = {expr::variable(innermost.variable.name()), *extent / 2};
+      substitute(pair.body, {{innermost.variable, loop.variable * 2 + pair.variable}});
+      loop.body.push_back({std::move(pair)});
+    }
+    for (size_t i = reduction_.size() - 1; i-- > 0;)
+      nest = {For{reduction_[i]->variable, reduction_[i]->extent, Serial{}, {std::move(nest)}}};
+    return nest;
+  }
+
+  Body store_sums(const Buffer& sums, int64_t rows, bool is_partial) {
+    Body body;
+    for (int64_t vector = 0; vector < vectors_; ++vector) {
+      const Expr active = is_partial ? active_lanes(vector) : tile_.lanes;
+      const Lanes lanes{lane_, tile_.lanes, first_lanes(active, tile_.lanes)};
+      Body stores;
+      for (int64_t row = 0; row < rows; ++row) {
+        stores.push_back({store_lanes(store_->buffer, at(store_->indices[0], row, vector),
+                                      sums(slot(row, vector)), lanes)});
+      }
+      body.push_back({If{less(0, active), std::move(stores)}});
+    }
+    return body;
+  }
+
+  const Tensorized& tile_;
+  std::vector<For*> reduction_;
+  expr::Analyzer& analyzer_;
+  const For* rows_;
+  const For* columns_;
+  const Store* store_;
+  int64_t vectors_;
+  Expr lane_ = expr::variable("lane");
+};
+
+}  // namespace
+
+void expand_register_tiles(Body& body) {
+  expand_loops(body, [](For& loop, expr::Analyzer& analyzer) -> std::optional<Body> {
+    if (!std::holds_alternative<Tensorized>(loop.kind)) return std::nullopt;
+    return TileWriter(loop, analyzer).write();
+  });
+}
+
+}  // namespace tilery::loop

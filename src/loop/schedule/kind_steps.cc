@@ -1,0 +1,127 @@
+// Parallelize, unroll, vectorize, tensorize and prefetch: they mark a loop, and lowering acts on the mark.
+#include <algorithm>
+#include <bit>
+
+#include "expr/polynomial.h"
+#include "loop/schedule/primitives.h"
+#include "loop/walk.h"
+#include "support/error.h"
+
+namespace tilery::loop {
+namespace {
+
+constexpr int64_t kMostUnrolled = 256;
+constexpr int kMostLanes = 256;
+constexpr int64_t kMostAccumulators = 64;
+
+bool is_parallel(const For& loop) { return std::holds_alternative<Parallel>(loop.kind); }
+
+void require_lanes(int lanes) {
+  if (lanes < 1 || lanes > kMostLanes || !std::has_single_bit(static_cast<unsigned>(lanes))) {
+    throw invalid_input("lanes must be a power of two up to {}", kMostLanes);
+  }
+}
+
+const Block& only_block_in(const For& loop) {
+  if (loop.body.size() != 1 || !loop.body[0].as<Block>()) {
+    throw invalid_input("{} must hold one block and nothing else", loop.variable.name());
+  }
+  return *loop.body[0].as<Block>();
+}
+
+// Whether `load`, which moves along `columns`, stays in its row when that loop is stretched to `width`.
+bool is_padded(const Expr& load, const Expr& columns, int64_t width, expr::Analyzer& analyzer) {
+  if (load.op() != expr::Op::Load || load.operands().empty()) return false;
+  const Expr& last = load.operands().back();
+  const auto leading = load.operands().first(load.operands().size() - 1);
+  return std::ranges::none_of(leading, [&](const Expr& index) { return contains(index, columns); }) &&
+         stride_of(last, columns) == Expr(1) &&
+         analyzer.can_prove(less(substitute(last, {{columns, width - 1}}), load.buffer().shape().back()));
+}
+
+}  // namespace
+
+void perform(Function& function, const step::Parallelize& step) {
+  const Location location = locate_free_loop(function, step.loop);
+  For& loop = location.loop();
+  bool nests = std::ranges::any_of(location.loops, [](const For* outer) { return is_parallel(*outer); });
+  for_each_stmt(loop.body, [&](Stmt& stmt) {
+    nests |= stmt.as<For>() && is_parallel(*stmt.as<For>());
+    if (const Block* block = stmt.as<Block>(); block && reduces_over(*block, loop)) {
+      throw invalid_input("{} reduces over it", block->output.name());
+    }
+  });
+  if (nests) throw invalid_input("parallel loops do not nest");
+  loop.kind = Parallel{};
+}
+
+void perform(Function& function, const step::Unroll& step) {
+  For& loop = locate_free_loop(function, step.loop).loop();
+  if (loop.extent.as_integer().value_or(INT64_MAX) > kMostUnrolled) {
+    throw invalid_input("the extent must be a constant of at most {}", kMostUnrolled);
+  }
+  loop.kind = Unrolled{};
+}
+
+void perform(Function& function, const step::Vectorize& step) {
+  For& loop = locate_free_loop(function, step.loop).loop();
+  require_lanes(step.lanes);
+  only_block_in(loop);
+  loop.kind = Vectorized{step.lanes};
+}
+
+void perform(Function& function, const step::Tensorize& step) {
+  const Location location = locate_free_loop(function, step.loop);
+  require_lanes(step.lanes);
+  const std::vector<For*> nest = perfect_nest(location.loop());
+  const Block& block = only_block_in(*nest.back());
+  if (block.combiner != Combiner::Sum || block.value.op() != expr::Op::Mul) {
+    throw invalid_input("{} is not a sum of products", block.output.name());
+  }
+  bool is_shaped = nest.size() >= 3 && std::ranges::none_of(location.loops, [&](const For* outer) {
+                     return reduces_over(block, *outer);
+                   });
+  for (size_t i = 0; i < nest.size(); ++i) {
+    is_shaped &= reduces_over(block, *nest[i]) == (i + 2 < nest.size()) &&
+                 std::holds_alternative<Serial>(nest[i]->kind);
+  }
+  if (!is_shaped)
+    throw invalid_input("the nest must be serial, with every reduction loop, then rows, then columns");
+
+  expr::Analyzer analyzer;
+  bind_loops(analyzer, location.loops);
+  bind_loops(analyzer, nest);
+  const For& rows = *nest[nest.size() - 2];
+  const For& columns = *nest.back();
+  const int64_t most_rows = analyzer.bounds(rows.extent).max;
+  const int64_t vectors = (analyzer.bounds(columns.extent).max - 1) / step.lanes + 1;
+  if (contains(columns.extent, rows.variable) ||
+      most_rows > kMostAccumulators / std::max<int64_t>(vectors, 1)) {
+    throw invalid_input("the tile must be a rectangle of at most {} vectors", kMostAccumulators);
+  }
+  auto factor = [&](size_t i) {
+    return analyzer.simplify(substitute(block.value.operand(i), bindings_of(block)));
+  };
+  if (contains(factor(0), columns.variable)) throw invalid_input("the first factor differs between columns");
+  if (contains(factor(1), rows.variable)) throw invalid_input("the second factor differs between rows");
+  location.loop().kind =
+      Tensorized{step.lanes, is_padded(factor(1), columns.variable, vectors * step.lanes, analyzer)};
+}
+
+void perform(Function& function, const step::Prefetch& step) {
+  const Location location = locate_loop(function.body, step.loop);
+  auto* tile = std::get_if<Tensorized>(&location.loop().kind);
+  if (!tile || !tile->is_padded)
+    throw invalid_input("{} is not a register tile over packed panels", step.loop);
+  const auto across =
+      std::ranges::find(location.loops, step.across, [](const For* l) { return l->variable.name(); });
+  if (across == location.loops.end()) throw invalid_input("{} is not around the tile", step.across);
+  expr::Analyzer analyzer;
+  bind_loops(analyzer, location.loops);
+  const int64_t parts = analyzer.bounds((*across)->extent).max;
+  if (parts == INT64_MAX) throw invalid_input("the extent of {} has no constant bound", step.across);
+  tile->prefetch_part = (*across)->variable;
+  tile->prefetch_parts = parts;
+}
+
+}  // namespace tilery::loop

@@ -1,0 +1,50 @@
+// The rewrite behind each step. Each checks everything before it changes anything.
+#pragma once
+
+#include "loop/locate.h"
+#include "loop/schedule/trace.h"
+
+namespace tilery::loop {
+
+// Steps on loops.
+void perform(Function& function, const step::Split& step);
+void perform(Function& function, const step::Fuse& step);
+void perform(Function& function, const step::Reorder& step);
+
+// Steps that choose how a loop runs.
+void perform(Function& function, const step::Parallelize& step);
+void perform(Function& function, const step::Unroll& step);
+void perform(Function& function, const step::Vectorize& step);
+void perform(Function& function, const step::Tensorize& step);
+void perform(Function& function, const step::Prefetch& step);
+
+// Steps that move a block.
+void perform(Function& function, const step::Inline& step);
+void perform(Function& function, const step::ComputeAt& step);
+Function extract(Function& function, const step::Precompute& step);
+
+// Steps on buffers.
+void perform(Function& function, const step::CacheRead& step);
+void perform(Function& function, const step::CacheWrite& step);
+void perform(Function& function, const step::TransformLayout& step);
+
+// The names that steps give.
+inline std::string outer_name(const step::Split& step) { return step.loop + "o"; }
+inline std::string inner_name(const step::Split& step) { return step.loop + "i"; }
+inline std::string fused_name(const step::Fuse& step) { return step.loops.front() + "f"; }
+inline std::string cache_name(const step::CacheRead& step) {
+  return step.block + "_in" + std::to_string(step.operand);
+}
+inline std::string cache_name(const step::CacheWrite& step) { return step.block + "_acc"; }
+
+// A serial loop that holds only blocks and loops, and is not part of a tile.
+Location locate_free_loop(Function& function, const std::string& name);
+// Whether a block is still alone in its original loops.
+bool is_untouched(const Location& location);
+Location locate_untouched_block(Function& function, const std::string& name);
+// Tensorize checked its operands, so they may not change afterwards.
+void require_no_tile_reads(Function& function, const Buffer& buffer);
+// Why a block cannot be computed elsewhere; empty if it can.
+std::string_view obstacle_to_moving(const Function& function, const Location& block);
+
+}  // namespace tilery::loop

@@ -1,0 +1,122 @@
+// The steps of a schedule. They name loops and blocks, so a trace can be replayed on an equal function.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace tilery::loop::step {
+
+// What a split does when the factor does not divide the extent.
+enum class Tail {
+  Shrink,   // the last piece is shorter: 14 by 6 is 6 + 6 + 2
+  Balance,  // the pieces differ by one at most: 14 by 6 is 5 + 5 + 4. The extent must be constant.
+};
+
+// Makes the loops "<loop>o" and "<loop>i", the inner one of at most `factor` iterations.
+struct Split {
+  std::string loop;
+  int64_t factor;
+  Tail tail = Tail::Shrink;
+};
+
+// Makes one loop, "<first loop>f", of directly nested ones.
+struct Fuse {
+  std::vector<std::string> loops;
+};
+
+// Permutes loops of one perfect nest. Loops between them that are not listed stay in place.
+struct Reorder {
+  std::vector<std::string> loops;
+};
+
+struct Parallelize {
+  std::string loop;
+};
+
+struct Unroll {
+  std::string loop;
+};
+
+// For an innermost loop of any extent, which may be a reduction. `lanes` is a power of two.
+struct Vectorize {
+  std::string loop;
+  int lanes;
+};
+
+// Gives a nest to the register tile. From `loop` inwards it has all the reduction loops of a sum of products,
+// then rows, then columns. The first factor is the same in every column and the second in every row.
+struct Tensorize {
+  std::string loop;
+  int lanes;
+};
+
+// Makes the tile at `loop` fetch the next panel of its second factor, a part in each iteration of `across`.
+struct Prefetch {
+  std::string loop;
+  std::string across;
+};
+
+// Computes a block where it is read.
+struct Inline {
+  std::string block;
+};
+
+// Computes, in each iteration of `loop`, the part of a block that the iteration reads. Storage shrinks to
+// fit.
+struct ComputeAt {
+  std::string block;
+  std::string loop;
+};
+
+// Stores an operand of a block's value in the block "<block>_in<operand>", indexed by the axes that it uses:
+// the spatial ones, with the reduced ones before the last.
+struct CacheRead {
+  std::string block;
+  int operand;
+};
+
+// Computes into the block "<block>_acc", and leaves a copy in the block's place.
+struct CacheWrite {
+  std::string block;
+};
+
+// Makes `count` neighbouring dimensions one. No element moves.
+struct MergeDimensions {
+  int first;
+  int count;
+};
+
+// Cuts the last dimension into panels of `width`, padded with zeros. The panel's number becomes dimension
+// `at`.
+struct CutIntoPanels {
+  int64_t width;
+  int at;
+};
+
+// Changes the shape of a block's buffer, and the block's axes and loops with it.
+struct TransformLayout {
+  std::string block;
+  std::variant<MergeDimensions, CutIntoPanels> change;
+};
+
+// Moves a block that reads only constants into a function of its own, to be run when compiling. Its buffer
+// becomes a constant input.
+struct Precompute {
+  std::string block;
+};
+
+}  // namespace tilery::loop::step
+
+namespace tilery::loop {
+
+using Step = std::variant<step::Split, step::Fuse, step::Reorder, step::Parallelize, step::Unroll,
+                          step::Vectorize, step::Tensorize, step::Prefetch, step::Inline, step::ComputeAt,
+                          step::CacheRead, step::CacheWrite, step::TransformLayout, step::Precompute>;
+using Trace = std::vector<Step>;
+
+// "split relu.i0 by 6, balanced"
+std::string to_string(const Step& step);
+
+}  // namespace tilery::loop
