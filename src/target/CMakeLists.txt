@@ -1,0 +1,2 @@
+tilery_library(target tilery_llvm tilery_runtime)
+tilery_tests(target)
