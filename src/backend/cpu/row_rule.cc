@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <utility>
+
+#include "backend/cpu/rules.h"
+#include "loop/walk.h"
+
+namespace tilery::cpu {
+namespace {
+
+// On how many leading axes `reader` reads `producer` only at its own position.
+size_t shared_axes(const Block& reader, const Block& producer) {
+  size_t shared = std::min(reader.spatial.size(), producer.spatial.size());
+  for (const Expr& load : loop::loads_in(reader.value)) {
+    if (load.buffer() != producer.output) continue;
+    for (size_t i = 0; i < shared; ++i) {
+      const loop::Axis& axis = reader.spatial[i];
+      if (axis.extent != producer.spatial[i].extent || (axis.extent != 1 && load.operand(i) != axis.variable))
+        shared = i;
+    }
+  }
+  return shared;
+}
+
+// Blocks that can be computed together for each value of their first `axes` axes, consumers first.
+struct RowGroup {
+  std::vector<Block> blocks;
+  size_t axes;
+  bool has_row_reduction;
+};
+
+RowGroup gather_producers(const Schedule& schedule, const Block& last, const Hardware& hardware) {
+  RowGroup group{{last}, last.spatial.size(), structure_of(last) == Structure::RowReduction};
+  std::vector<std::string> names = schedule.blocks();
+  std::ranges::reverse(names);
+  for (const std::string& name : names) {
+    const Block producer = schedule.block(name);
+    const std::vector<std::string> readers = schedule.readers(name);
+    const Structure structure = structure_of(producer);
+    if (readers.empty() || !schedule.is_movable(name) || structure == Structure::Contraction) continue;
+    size_t axes = group.axes;
+    for (const std::string& reader : readers) {
+      const auto member =
+          std::ranges::find(group.blocks, reader, [](const Block& block) { return block.output.name(); });
+      axes = member == group.blocks.end() ? 0 : std::min(axes, shared_axes(*member, producer));
+    }
+    // A reduction may make the rows longer, as long as there are enough of them for the cores.
+    const double rows = typical_count(std::span(last.spatial).first(axes));
+    const bool keeps_rows = rows == typical_count(std::span(last.spatial).first(group.axes));
+    if (axes == 0 || !(keeps_rows || (producer.combiner && rows >= 2 * hardware.cores))) continue;
+    // Any other producer is only worth taking once the rows are those of a reduction.
+    if (!group.has_row_reduction && structure != Structure::RowReduction) continue;
+    group.blocks.push_back(producer);
+    group.axes = axes;
+    group.has_row_reduction = true;
+  }
+  return group;
+}
+
+}  // namespace
+
+bool schedule_rows(Schedule& schedule, const Block& last, const Hardware& hardware) {
+  const RowGroup group = gather_producers(schedule, last, hardware);
+  if (!group.has_row_reduction) return false;
+  std::vector<std::string> rows = schedule.loops(last.output.name());
+  rows.resize(group.axes);
+  double work = 0;
+  for (const Block& block : group.blocks) {
+    if (block.output != last.output) schedule.apply(loop::step::ComputeAt{block.output.name(), rows.back()});
+    work += typical_count(block.spatial) * typical_count(block.reduced);
+  }
+  for (const Block& block : group.blocks) {
+    vectorize_block(schedule, block, block.spatial.size() + block.reduced.size() - group.axes, hardware);
+  }
+  if (!rows.empty()) fuse_and_parallelize(schedule, rows, work);
+  return true;
+}
+
+}  // namespace tilery::cpu

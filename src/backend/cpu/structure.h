@@ -1,0 +1,45 @@
+// What the schedule rules ask about a block.
+#pragma once
+
+#include "loop/schedule/schedule.h"
+#include "target/hardware.h"
+
+namespace tilery::cpu {
+
+using expr::Expr;
+using loop::Block;
+using loop::Schedule;
+using target::Hardware;
+
+enum class Structure {
+  Map,           // no reduction
+  Contraction,   // a matrix product in some guise: a sum of products with rows and columns
+  RowReduction,  // its vectors run along the last reduced axis
+  Window,        // any other reduction: its vectors run along the last spatial axis
+};
+
+Structure structure_of(const Block& block);
+
+// The spatial axes [first, first + count) that a contraction's second factor does not use.
+struct RowAxes {
+  int first = 0;
+  int count = 0;
+};
+RowAxes row_axes(const Block& contraction);
+
+// A size to plan with: the value of a constant, and a middling one for what depends on dimensions.
+double typical(const Expr& size);
+double typical_count(std::span<const loop::Axis> axes);
+
+// The block's value with each load's indices made one, to show how memory is walked.
+Expr with_flat_loads(const Block& block, const Expr& value);
+// Whether every index in `value` moves by a fixed stride along `axis`.
+bool is_affine_in(const Expr& value, const Expr& axis);
+
+// How many of the block's elements fill a vector, when it runs along `axis`.
+int lanes_along(const Block& block, const loop::Axis& axis, const Hardware& hardware);
+
+// The reduction that `block` alone reads, element for element, if there is one: `block` is its epilogue.
+std::optional<Block> reduction_finished_by(const Schedule& schedule, const Block& block);
+
+}  // namespace tilery::cpu
