@@ -1,0 +1,38 @@
+#pragma once
+
+#include "driver/weights.h"
+#include "passes/group.h"
+#include "plan/program.h"
+
+namespace tilery::driver {
+
+// Turns fused groups into the calls of a plan, in the steps between which kernels are compiled.
+class HostProgram {
+ public:
+  // Adds a kernel for each group that runs with the model.
+  HostProgram(const graph::Graph& graph, const std::vector<passes::Group>& groups, KernelSet& kernels);
+
+  // Once the kernels are lowered: makes the calls, and adds the recipes of the weights that they read.
+  void connect(Weights& weights);
+
+  const std::vector<Weights::Id>& weights_read() const { return weights_read_; }
+  // Given the artifact's index for each of `weights_read`.
+  plan::Entry finish(std::span<const int> weight_indices) &&;
+
+ private:
+  void add_call(const passes::Group& group, const KernelUse& use, Weights& weights);
+  Weights::Id weight_of(const graph::Value& value, Weights& weights);
+  plan::TensorId weight_tensor(Weights::Id weight, const expr::Buffer& as);
+
+  const graph::Graph& graph_;
+  const std::vector<passes::Group>& groups_;
+  std::unordered_map<const passes::Group*, KernelUse> uses_;
+
+  plan::Entry entry_;
+  std::unordered_map<graph::Value, plan::TensorId> tensors_;
+  std::unordered_map<graph::Value, Weights::Id> weights_;
+  std::unordered_map<Weights::Id, int> positions_;  // in `weights_read_`
+  std::vector<Weights::Id> weights_read_;
+};
+
+}  // namespace tilery::driver

@@ -1,0 +1,80 @@
+#include "driver/kernel_set.h"
+
+#include <utility>
+
+#include "backend/cpu/rules.h"
+#include "expr/simplify.h"
+#include "expr/traverse.h"
+#include "loop/generalize.h"
+#include "loop/printer.h"
+#include "support/error.h"
+
+namespace tilery::driver {
+namespace {
+
+constexpr size_t kLongestName = 60;
+
+}  // namespace
+
+expr::Expr KernelUse::for_caller(const expr::Expr& e) const {
+  expr::Substitution values;
+  for (size_t i = 0; i < dims.size(); ++i) values[kernel->reference.dims[i]] = dims[i];
+  return simplify(substitute(e, values));
+}
+
+KernelUse KernelSet::add(loop::Function function) {
+  const std::string name = std::exchange(function.name, "");
+  loop::Generalized general = generalize(std::move(function));
+  const Kernel*& kernel = by_text_[to_string(general.function)];
+  if (!kernel) {
+    general.function.name = fmt::format("k{}_{}", kernels_.size(), name.substr(0, kLongestName));
+    kernel = &kernels_.emplace_back(Kernel{std::move(general.function)});
+  }
+  return {kernel, std::move(general.dims), std::move(general.checks)};
+}
+
+void KernelSet::dump(const Journal& journal, const Kernel& kernel, std::string_view file,
+                     std::string_view text) const {
+  journal.dump(std::filesystem::path(title_) / kernel.reference.name / file, text);
+}
+
+void KernelSet::schedule(Journal& journal, double done_after) {
+  journal.parallel_phase("schedule " + title_, done_after, kernels_.size(), [&](size_t i) {
+    Kernel& kernel = kernels_[i];
+    if (journal.dumps()) dump(journal, kernel, "0-reference.txt", to_string(kernel.reference));
+    try {
+      kernel.schedule = cpu::schedule_for_cpu(kernel.reference, target_.hardware);
+    } catch (const Error& error) {
+      // An illegal step is the rule's fault here, not the user's.
+      if (error.kind() != ErrorKind::InvalidInput) throw;
+      throw internal_error("{}, while scheduling\n{}", error.what(), to_string(kernel.reference));
+    }
+    if (journal.dumps()) dump(journal, kernel, "1-schedule.txt", to_string(kernel.schedule->function()));
+  });
+}
+
+native::Binary KernelSet::compile(Journal& journal, double done_before, double done_after) {
+  auto done = [&](double part) { return done_before + part * (done_after - done_before); };
+  journal.parallel_phase("lower " + title_, done(0.2), kernels_.size(), [&](size_t i) {
+    Kernel& kernel = kernels_[i];
+    int number = 2;
+    kernel.lowered =
+        lower(kernel.schedule->function(), [&](std::string_view pass, const loop::Function& after) {
+          if (journal.dumps())
+            dump(journal, kernel, fmt::format("{}-{}.txt", number++, pass), to_string(after));
+        });
+  });
+  std::vector<native::Binary> objects(kernels_.size());
+  journal.parallel_phase("generate " + title_, done(0.98), kernels_.size(), [&](size_t i) {
+    const loop::Function& function = kernels_[i].lowered.function;
+    objects[i] = native::compile(function, target_.cpu);
+    if (journal.dumps())
+      dump(journal, kernels_[i], "assembly.s", native::compile_to_assembly(function, target_.cpu));
+  });
+  native::Binary library;
+  journal.phase("link " + title_, done(1),
+                [&] { library = native::link_shared_library(objects, target_.cpu); });
+  return library;
+}
+
+}  // namespace tilery::driver

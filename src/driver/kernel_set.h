@@ -1,0 +1,55 @@
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "driver/journal.h"
+#include "llvm/compile.h"
+#include "loop/lower/lower.h"
+#include "loop/schedule/schedule.h"
+#include "target/target.h"
+
+namespace tilery::driver {
+
+// One function on its way to machine code.
+struct Kernel {
+  loop::Function reference;  // generalised, and named by its symbol
+  std::optional<loop::Schedule> schedule;
+  loop::Lowered lowered;
+};
+
+// A kernel, and what one caller gives it besides buffers.
+struct KernelUse {
+  const Kernel* kernel;
+  std::vector<expr::Expr> dims;
+  std::vector<std::string> checks;
+
+  // An expression of the kernel's dimensions, in the caller's terms.
+  expr::Expr for_caller(const expr::Expr& e) const;
+};
+
+// The kernels of one shared library. Equal functions are one kernel.
+class KernelSet {
+ public:
+  // `title` names its phases and its dump folder.
+  KernelSet(std::string title, target::Target target)
+      : title_(std::move(title)), target_(std::move(target)) {}
+
+  KernelUse add(loop::Function function);
+
+  // Each runs on all cores. They take the compilation from `done_before` to `done_after`.
+  void schedule(Journal& journal, double done_after);
+  native::Binary compile(Journal& journal, double done_before, double done_after);
+
+  const std::deque<Kernel>& kernels() const { return kernels_; }
+
+ private:
+  void dump(const Journal& journal, const Kernel& kernel, std::string_view file, std::string_view text) const;
+
+  std::string title_;
+  target::Target target_;
+  std::deque<Kernel> kernels_;
+  std::unordered_map<std::string, const Kernel*> by_text_;
+};
+
+}  // namespace tilery::driver

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "driver/artifact_writer.h"
+#include "driver/kernel_set.h"
+#include "graph/value.h"
+
+namespace tilery::driver {
+
+// The model's weights, and recipes for those derived from them: folded, transposed, packed. A derived weight
+// is computed by native code when it is written, and dropped after its last use, so few are in memory at
+// once.
+class Weights {
+ public:
+  using Id = int;
+
+  explicit Weights(target::Target host) : kernels_("weight-kernels", std::move(host)) {}
+
+  Id add_stored(graph::Storage storage);
+  // The outputs of `function`, given a weight for each of its inputs.
+  std::vector<Id> add_derived(loop::Function function, std::vector<Id> inputs);
+
+  // Writes these weights, and returns the index of each in the artifact.
+  std::vector<int> write(std::span<const Id> wanted, ArtifactWriter& writer, Journal& journal,
+                         double done_before, double done_after);
+
+ private:
+  struct Recipe {
+    KernelUse use;
+    std::vector<Id> inputs;
+    std::vector<Id> outputs;
+  };
+
+  struct Weight {
+    std::optional<graph::Storage> storage;
+    int recipe = -1;
+  };
+
+  class Evaluator;
+
+  KernelSet kernels_;
+  std::vector<Recipe> recipes_;
+  std::vector<Weight> weights_;
+};
+
+}  // namespace tilery::driver
