@@ -1,4 +1,4 @@
-# Compiler settings, and the two functions with which a folder declares its library and its tests.
+# Compiler settings, and the functions with which a folder declares its library and its tests.
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -7,11 +7,17 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
+add_link_options(LINKER:--as-needed)
+if(TILERY_SANITIZE)
+  add_compile_options(-fsanitize=${TILERY_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TILERY_SANITIZE})
+endif()
 if(TILERY_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -31,6 +37,14 @@ function(tilery_library folder)
   add_library(tilery_${folder} STATIC ${sources})
   target_include_directories(tilery_${folder} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(tilery_${folder} PUBLIC ${ARGN})
+endfunction()
+
+# Takes files of the current folder out of a library, for a program or a shared library to compile instead.
+function(tilery_leave_out library)
+  get_target_property(sources ${library} SOURCES)
+  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+  list(REMOVE_ITEM sources ${ARGN})
+  set_target_properties(${library} PROPERTIES SOURCES "${sources}")
 endfunction()
 
 # The test program <folder>_test, from every source under tests/<folder>.

@@ -1,1 +1,19 @@
 tilery_library(runtime tilery_support nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+tilery_leave_out(tilery_runtime c_api.cc)
+
+# libtilery_runtime.so. It is never unloaded, because the shared pool's threads run its code.
+add_library(tilery_runtime_shared SHARED c_api.cc)
+add_library(tilery::runtime ALIAS tilery_runtime_shared)
+target_link_libraries(tilery_runtime_shared PRIVATE tilery_runtime)
+target_include_directories(tilery_runtime_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_options(tilery_runtime_shared PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--gc-sections LINKER:-z,nodelete)
+set_target_properties(tilery_runtime_shared PROPERTIES
+  OUTPUT_NAME tilery_runtime EXPORT_NAME runtime SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+tilery_tests(runtime tilery::runtime)
+if(TARGET runtime_test)
+  add_library(handwritten_kernels MODULE ${PROJECT_SOURCE_DIR}/tests/runtime/kernels.c)
+  set_target_properties(handwritten_kernels PROPERTIES PREFIX "")
+  add_dependencies(runtime_test handwritten_kernels)
+endif()
