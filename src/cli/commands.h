@@ -1,0 +1,49 @@
+// The subcommands, apart from the parsing of their options.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "driver/compile.h"
+#include "runtime/model.h"
+
+namespace tilery::cli {
+
+struct CompileCommand {
+  std::string model;
+  std::string output;
+  std::string report;
+  driver::CompileOptions options;
+  bool quiet = false;
+};
+void compile(const CompileCommand& command);
+
+struct RunCommand {
+  std::string artifact;
+  std::string inputs;
+  std::string outputs;
+  runtime::LoadOptions options;
+};
+void run(const RunCommand& command);
+
+struct BenchCommand {
+  std::string artifact;
+  std::string inputs;
+  std::map<std::string, int64_t> dims;
+  runtime::LoadOptions options;
+  int warmup = 3;
+  int runs = 0;  // 0 for as many as fit in `seconds`
+  double seconds = 2;
+  bool json = false;
+};
+void bench(const BenchCommand& command);
+
+struct InspectCommand {
+  std::string artifact;
+  bool json = false;
+  bool plan = false;
+  bool verify_weights = false;
+};
+void inspect(const InspectCommand& command);
+
+}  // namespace tilery::cli

@@ -1,0 +1,54 @@
+#include <chrono>
+#include <iostream>
+#include <optional>
+
+#include "cli/commands.h"
+#include "cli/progress_bar.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace tilery::cli {
+namespace {
+
+void refuse_overwriting(const std::string& model, const std::string& output) {
+  std::error_code missing;
+  if (std::filesystem::equivalent(model, output, missing))
+    throw invalid_input("writing '{}' would replace the model", output);
+}
+
+driver::Report compile_with_progress(const CompileCommand& command, File& output) {
+  ProgressBar bar;
+  driver::CompileOptions options = command.options;
+  if (!command.quiet) options.progress = [&bar](std::string_view step, double done) { bar.show(step, done); };
+  return driver::compile(std::filesystem::path(command.model), options, output);
+}
+
+}  // namespace
+
+void compile(const CompileCommand& command) {
+  const auto start = std::chrono::steady_clock::now();
+  refuse_overwriting(command.model, command.output);
+  refuse_overwriting(command.model, command.report);
+  // Opened first, so that a bad path fails before the work is done.
+  AtomicFile artifact(command.output);
+  std::optional<AtomicFile> report_file;
+  if (!command.report.empty()) report_file.emplace(command.report);
+
+  const driver::Report report = compile_with_progress(command, artifact.file());
+  if (report_file) {
+    report_file->file().write(bytes_of(to_json(report)));
+    report_file->commit();
+  }
+  artifact.commit();
+
+  if (command.quiet) return;
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  std::cerr << fmt::format("Compiled {} in {:.1f} s: {} kernels, {} of weights, {} arena\n",
+                           printable(command.output), elapsed.count(), report.kernels.size(),
+                           size_text(report.weight_bytes), size_text(report.arena_bytes));
+  if (!report.required_features.empty()) {
+    std::cerr << "It needs a CPU with " << comma_list(report.required_features, printable) << '\n';
+  }
+}
+
+}  // namespace tilery::cli

@@ -1,0 +1,125 @@
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace tilery::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using namespace runtime;
+
+size_t weight_bytes(const Artifact& artifact) {
+  size_t total = 0;
+  for (const Bytes weight : artifact.weights()) total += weight.size();
+  return total;
+}
+
+Json to_json(const Properties& properties) {
+  Json json = Json::object();
+  for (const auto& [key, value] : properties) json[key] = value;
+  return json;
+}
+
+Json to_json(const std::vector<TensorInfo>& tensors) {
+  Json json = Json::array();
+  for (const TensorInfo& tensor : tensors) {
+    Json shape = Json::array();
+    for (const Extent& extent : tensor.shape)
+      shape.push_back(extent.fixed ? Json(*extent.fixed) : Json(extent.text));
+    json.push_back({{"name", tensor.name}, {"dtype", std::string(name_of(tensor.dtype))}, {"shape", shape}});
+  }
+  return json;
+}
+
+Json variant_json(const Artifact& artifact, size_t index, bool with_plan) {
+  const Variant& variant = artifact.manifest().variants[index];
+  const Plan& plan = artifact.plan(index);
+  Json calls = Json::array();
+  for (const CallSite& site : plan.functions.front().sites) {
+    const Kernel& kernel = plan.kernels[site.kernel];
+    calls.push_back({{"kernel", kernel.symbol}, {"backend", kernel.backend}, {"nodes", site.nodes}});
+  }
+  Json json{{"target", variant.target},
+            {"architecture", variant.architecture},
+            {"features", variant.features},
+            {"code_bytes", artifact.code(index).size()},
+            {"calls", calls}};
+  if (with_plan) json["plan"] = disassemble(plan, artifact.manifest().entries);
+  return json;
+}
+
+void print_json(const Artifact& artifact, bool with_plan) {
+  const Manifest& manifest = artifact.manifest();
+  const Signature& signature = manifest.entries.front();
+  Json dimensions = Json::array();
+  for (const Dimension& dimension : signature.dimensions) {
+    dimensions.push_back({{"name", dimension.name},
+                          {"min", dimension.min},
+                          {"max", dimension.max == INT64_MAX ? Json() : Json(dimension.max)}});
+  }
+  Json variants = Json::array();
+  for (size_t i = 0; i < manifest.variants.size(); ++i)
+    variants.push_back(variant_json(artifact, i, with_plan));
+  const Json json{{"version", 1},
+                  {"producer", manifest.producer},
+                  {"inputs", to_json(signature.inputs)},
+                  {"outputs", to_json(signature.outputs)},
+                  {"dimensions", dimensions},
+                  {"metadata", to_json(manifest.metadata)},
+                  {"options", to_json(manifest.options)},
+                  {"weight_count", manifest.weight_count},
+                  {"weight_bytes", weight_bytes(artifact)},
+                  {"variants", variants}};
+  std::cout << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+template <class... Args>
+void print_row(std::string_view label, fmt::format_string<Args...> format, Args&&... args) {
+  std::cout << fmt::format("{:<10} {}\n", label, printable(fmt::format(format, std::forward<Args>(args)...)));
+}
+
+void print_variant(const Artifact& artifact, size_t index, bool with_plan) {
+  const Variant& variant = artifact.manifest().variants[index];
+  const Plan& plan = artifact.plan(index);
+  std::cout << '\n';
+  print_row("target", "{} ({})", variant.target, variant.architecture);
+  print_row("features", "{}", comma_list(variant.features, printable));
+  print_row("code", "{} kernels, {}", plan.kernels.size(), size_text(artifact.code(index).size()));
+  for (const CallSite& site : plan.functions.front().sites) {
+    const Kernel& kernel = plan.kernels[site.kernel];
+    print_row("call", "{} on {}: {}", kernel.symbol, kernel.backend, comma_list(site.nodes, printable));
+  }
+  if (with_plan) std::cout << '\n' << disassemble(plan, artifact.manifest().entries);
+}
+
+void print_text(const Artifact& artifact, bool with_plan) {
+  const Manifest& manifest = artifact.manifest();
+  const Signature& signature = manifest.entries.front();
+  const auto print_tensors = [](std::string_view label, const std::vector<TensorInfo>& tensors) {
+    for (const TensorInfo& tensor : tensors)
+      print_row(label, "{}: {}{}", tensor.name, name_of(tensor.dtype), to_string(tensor.shape));
+  };
+  print_row("producer", "{}", manifest.producer);
+  print_tensors("input", signature.inputs);
+  print_tensors("output", signature.outputs);
+  for (const auto& [name, min, max] : signature.dimensions) {
+    print_row("dimension", "{}: {}..{}", name, min, max == INT64_MAX ? "" : std::to_string(max));
+  }
+  for (const auto& [key, value] : manifest.metadata) print_row("metadata", "{}: {}", key, value);
+  for (const auto& [key, value] : manifest.options) print_row("option", "{}: {}", key, value);
+  print_row("weights", "{} tensors, {}", manifest.weight_count, size_text(weight_bytes(artifact)));
+  for (size_t i = 0; i < manifest.variants.size(); ++i) print_variant(artifact, i, with_plan);
+}
+
+}  // namespace
+
+void inspect(const InspectCommand& command) {
+  const Artifact artifact(command.artifact);
+  if (command.verify_weights) artifact.verify_weights();
+  (command.json ? print_json : print_text)(artifact, command.plan);
+}
+
+}  // namespace tilery::cli
