@@ -1,0 +1,25 @@
+"""Compiles ONNX models to native code, and runs them.
+
+artifact = tilery.compile("model.onnx", dims={"seq": 128})
+artifact.save("model.tly")
+outputs = tilery.load("model.tly").run({"input_ids": ids})
+"""
+
+from tilery._compile import compile
+from tilery._errors import Error, InternalError, InvalidInput, InvalidModel, Unsupported
+from tilery._model import Artifact, Model, TensorInfo, load
+from tilery._runtime import version as __version__
+
+__all__ = [
+    "Artifact",
+    "Error",
+    "InternalError",
+    "InvalidInput",
+    "InvalidModel",
+    "Model",
+    "TensorInfo",
+    "Unsupported",
+    "__version__",
+    "compile",
+    "load",
+]
