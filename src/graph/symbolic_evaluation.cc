@@ -12,8 +12,12 @@ namespace {
 
 using expr::Op;
 
-// Larger constants, such as the "to the end" of a slice, could overflow as indices, which must not wrap.
-constexpr int64_t kLargestLiftedConstant = INT32_MAX;
+// An index must not wrap, and the simplifier multiplies polynomials out. So arithmetic on large constants,
+// such as the "to the end" of a slice, or on long expressions stays in the model's own type.
+constexpr int64_t kLargestLiftedConstant = int64_t{1} << 24;
+constexpr int kLongestLiftedExpression = 32;
+// Beyond this, a chain of arithmetic is left to a kernel.
+constexpr int kLongestElement = 256;
 
 bool holds_sizes(DType type) { return type == DType::Int64 || type == DType::Int32; }
 
@@ -21,12 +25,15 @@ bool holds_sizes(DType type) { return type == DType::Int64 || type == DType::Int
 // operands that are sizes in disguise.
 std::optional<Expr> lifted(const Expr& e) {
   if (!holds_sizes(e.dtype())) return std::nullopt;
-  if (std::optional<int64_t> value = e.as_integer()) {
-    if (*value < -kLargestLiftedConstant || *value > kLargestLiftedConstant) return std::nullopt;
-    return Expr(*value);
-  }
-  if (e.op() == Op::Cast && e.operand(0).dtype() == DType::Index) return e.operand(0);
-  return std::nullopt;
+  bool is_size = e.op() == Op::Cast && e.operand(0).dtype() == DType::Index;
+  if (!is_size && e.op() != Op::Constant) return std::nullopt;
+  Expr index = to_index(e);
+  bool has_large_constant = expr::any_node(index, [](const Expr& part) {
+    int64_t value = part.as_integer().value_or(0);
+    return value < -kLargestLiftedConstant || value > kLargestLiftedConstant;
+  });
+  if (has_large_constant || length_of(index) > kLongestLiftedExpression) return std::nullopt;
+  return index;
 }
 
 // The same operation on indices, where there is one.
@@ -108,6 +115,7 @@ class Evaluator {
         if (!value) return false;
         total = block.combiner ? normalized(loop::combine(*block.combiner, total, *value)) : *value;
       }
+      if (length_of(total) > kLongestElement) return false;
       elements.push_back(total);
     }
     stages_[block.output] = std::move(elements);

@@ -3,15 +3,26 @@
 #include <algorithm>
 
 #include "expr/printer.h"
+#include "expr/traverse.h"
 #include "support/error.h"
 
 namespace tilery::graph {
+
+int length_of(const Expr& e) {
+  if (e.operands().empty()) return 1;
+  int length = 0;
+  expr::for_each_node(e, [&](const Expr&) { ++length; });
+  return length;
+}
 
 void check_limits(const Shape& shape) {
   if (shape.size() > kMaxRank) throw unsupported("rank {} is above the limit of {}", shape.size(), kMaxRank);
   // An empty axis counts as 1, because the strides of an empty tensor must not overflow either.
   int64_t count = 1;
   for (const Expr& dimension : shape) {
+    if (length_of(dimension) > kLongestSize) {
+      throw unsupported("a size depends on dimensions through more than {} operations", kLongestSize);
+    }
     int64_t size = dimension.as_integer().value_or(1);
     if (size < 0) throw invalid_model("the shape {} has a negative size", expr::to_string(shape));
     if (size > kMaxElements / count) {

@@ -25,6 +25,12 @@ struct TensorType {
   bool operator==(const TensorType&) const = default;
 };
 
+// The most operations in a symbolic size, which bounds the time and the stack that simplifying it takes.
+inline constexpr int kLongestSize = 512;
+
+// The number of different subexpressions.
+int length_of(const Expr& e);
+
 // Refuses a negative size and a shape beyond the limits.
 void check_limits(const Shape& shape);
 
