@@ -1,2 +1,2 @@
 tilery_library(graph tilery_loop)
-tilery_tests(graph)
+tilery_tests(graph tilery_ops)

@@ -1,2 +1,1 @@
 tilery_library(ops tilery_graph)
-tilery_tests(ops)
