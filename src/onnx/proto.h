@@ -25,10 +25,18 @@ struct TensorProto {
 };
 
 struct AttributeProto {
-  enum class Type : int64_t { Float = 1, Int = 2, String = 3, Tensor = 4, Floats = 6, Ints = 7 };
+  enum class Type : int64_t {
+    Undefined = 0,
+    Float = 1,
+    Int = 2,
+    String = 3,
+    Tensor = 4,
+    Floats = 6,
+    Ints = 7
+  };
 
   std::string_view name;
-  Type type{};
+  Type type = Type::Undefined;
   float real = 0;
   int64_t integer = 0;
   std::string_view bytes;  // a string, or an encoded tensor
