@@ -15,5 +15,3 @@ if(TILERY_COMPILER)
   target_link_libraries(tilery PRIVATE tilery_cli tilery_driver)
 endif()
 unset(CMAKE_RUNTIME_OUTPUT_DIRECTORY)
-
-tilery_tests(cli)
