@@ -46,7 +46,9 @@ def to_integer(value: Any, what: str, low: int = 0, high: int = 2**63 - 1) -> in
 
 @functools.lru_cache
 def _type_name(dtype: np.dtype[Any]) -> bytes | None:
-    is_known = (dtype.kind in "biuf" and dtype.isbuiltin != 2 and dtype.itemsize <= 8) or dtype.name == "bfloat16"
+    is_known = (
+        dtype.kind in "biuf" and dtype.isbuiltin != 2 and dtype.itemsize <= 8
+    ) or dtype.name == "bfloat16"
     return dtype.name.encode() if is_known else None
 
 

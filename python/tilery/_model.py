@@ -52,7 +52,9 @@ class _Described:
 class Model(_Described):
     """A loaded model, from `load` or `Artifact.load`. Any number of threads may run it at once."""
 
-    def __init__(self, artifact: _runtime.Artifact, threads: int | None, spin: bool, verify_weights: bool) -> None:
+    def __init__(
+        self, artifact: _runtime.Artifact, threads: int | None, spin: bool, verify_weights: bool
+    ) -> None:
         super().__init__(artifact)
         count = 0 if threads is None else to_integer(threads, "threads", 1, _runtime.max_threads)
         self._model = artifact.load(count, bool(spin), bool(verify_weights))
@@ -67,7 +69,9 @@ class Model(_Described):
         Dense inputs are read in place. Each output is a new array over the memory that the kernels wrote.
         """
         if not isinstance(inputs, Mapping):
-            raise InvalidInput(f"the inputs must be a dict from names to arrays, not a {type(inputs).__name__}")
+            raise InvalidInput(
+                f"the inputs must be a dict from names to arrays, not a {type(inputs).__name__}"
+            )
         arrays = self._model.run([to_input(name, value) for name, value in inputs.items()])
         return {
             info.name: as_bfloat16(array) if info.dtype == "bfloat16" else array
@@ -97,7 +101,7 @@ def load(
     """Loads a .tly file, or its contents. It holds native code, so trust it as you would a library.
 
     Args:
-        threads: By default, all models share one pool with a thread for each core. 1 runs on the caller alone.
+        threads: By default, all models share one pool with a thread for each core. 1 uses only the caller.
         spin: Whether idle threads stay awake for 2 ms, which trades CPU time for latency.
         verify_weights: Whether to check the weights' checksums, as well as those of the rest.
     """

@@ -1,0 +1,67 @@
+"""Runs clang-tidy in parallel on build/compile_commands.json, skipping files that have passed before.
+
+A pass is remembered under a hash of the tool's version, its configuration, the compile command and the
+preprocessed source. The checkout's own path is left out, so a clone elsewhere shares the results.
+"""
+
+import argparse
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def preprocessed(entry: dict[str, str]) -> bytes:
+    """With comments, since a NOLINT changes the result."""
+    command = shlex.split(entry["command"])
+    output = command.index("-o")
+    del command[output : output + 2]
+    return subprocess.run([*command, "-E", "-C"], cwd=entry["directory"], capture_output=True).stdout
+
+
+def check(entry: dict[str, str], tool: str, settings: bytes, cache: Path) -> bool:
+    source = preprocessed(entry)
+    key = (settings + entry["command"].encode() + source).replace(bytes(ROOT), b"")
+    marker = cache / hashlib.sha256(key).hexdigest()
+    if source and marker.exists():
+        return True
+    # Warnings are the compiler's job, and the command may hold flags that only it knows.
+    command = [tool, "--quiet", "-p", str(ROOT / "build"), "--extra-arg=-w", entry["file"]]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode != 0:
+        print(result.stdout or result.stderr, flush=True)
+        return False
+    marker.touch()
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tool", default="clang-tidy")
+    parser.add_argument("--cache", type=Path, required=True)
+    parser.add_argument("folders", nargs="*", default=["src", "python"], help="or files")
+    arguments = parser.parse_args()
+
+    arguments.cache.mkdir(parents=True, exist_ok=True)
+    version = subprocess.run([arguments.tool, "--version"], capture_output=True, check=True).stdout
+    # Later lines of the version name this machine's CPU.
+    settings = version.splitlines()[0] + (ROOT / ".clang-tidy").read_bytes()
+    entries = [
+        entry
+        for entry in json.loads((ROOT / "build/compile_commands.json").read_text())
+        if any(Path(entry["file"]).resolve().is_relative_to(ROOT / folder) for folder in arguments.folders)
+    ]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        passed = sum(pool.map(lambda entry: check(entry, arguments.tool, settings, arguments.cache), entries))
+    print(f"clang-tidy: {passed} of {len(entries)} files pass")
+    return 0 if entries and passed == len(entries) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,63 @@
+#!/bin/bash
+# Installs the Debian or Ubuntu packages that are missing.
+#   --lint       the linters too
+#   --tool NAME  installs nothing, and prints the name of the newest installed LLVM tool
+set -euo pipefail
+
+llvm_versions=(22 21 20 19)
+
+if [[ ${1:-} == --tool ]]; then
+  for version in "${llvm_versions[@]}"; do
+    command -v "$2-$version" && exit
+  done
+  echo "$2"
+  exit
+fi
+
+if ! command -v apt-get >/dev/null; then
+  echo "This is not Debian or Ubuntu, so install the packages listed in $0 yourself." >&2
+  exit
+fi
+
+is_installed() { [[ $(dpkg-query -W -f='${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+is_available() { apt-cache show "$1" >/dev/null 2>&1; }
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+update_lists() {
+  [[ -n ${updated:-} ]] && return
+  echo "Updating the package lists"
+  as_root apt-get update -qq
+  updated=1
+}
+
+# Prints the newest LLVM version whose packages pass the test.
+newest_llvm() {
+  for version in "${llvm_versions[@]}"; do
+    "$1" "llvm-$version-dev" && "$1" "liblld-$version-dev" && echo "$version" && return
+  done
+  return 1
+}
+
+if ! llvm=$(newest_llvm is_installed); then
+  update_lists
+  llvm=$(newest_llvm is_available) || { echo "This distribution has no LLVM from 19 to 22." >&2; exit 1; }
+fi
+
+packages=(
+  g++ cmake ninja-build ccache python3-dev python3-venv "llvm-$llvm-dev" "liblld-$llvm-dev" libzstd-dev zlib1g-dev
+  libfmt-dev nlohmann-json3-dev libcli11-dev libprotozero-dev libgtest-dev libgmock-dev
+)
+[[ ${1:-} == --lint ]] && packages+=("clang-format-$llvm" "clang-tidy-$llvm")
+
+missing=()
+for package in "${packages[@]}"; do
+  is_installed "$package" || missing+=("$package")
+done
+if ((${#missing[@]} > 0)); then
+  echo "Installing system packages: ${missing[*]}"
+  update_lists
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+fi
