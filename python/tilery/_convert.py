@@ -72,4 +72,4 @@ def as_bfloat16(bits: NDArray[Any]) -> NDArray[Any]:
         import ml_dtypes
     except ImportError as error:
         raise Unsupported("a bfloat16 output needs the package ml_dtypes") from error
-    return bits.view(ml_dtypes.bfloat16)
+    return np.asarray(bits.view(ml_dtypes.bfloat16))
