@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "expr/simplify.h"
 #include "graph/elements.h"
 #include "graph/fold.h"
 #include "support/error.h"
@@ -68,8 +67,7 @@ std::unique_ptr<Node> Builder::make_node(Operator op, Values inputs) {
   auto node =
       std::make_unique<Node>(Node{.op = std::move(op), .inputs = std::move(inputs), .sources = sources_});
   for (TensorType& type : types) {
-    // Simplified sizes can be compared with ==.
-    for (Expr& size : type.shape) size = expr::simplify(size);
+    type.shape = canonical(std::move(type.shape));
     check_limits(type.shape);
     node->results.push_back(Value({.type = std::move(type), .producer = node.get()}));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "expr/printer.h"
+#include "expr/simplify.h"
 #include "expr/traverse.h"
 #include "support/error.h"
 
@@ -31,6 +32,14 @@ void check_limits(const Shape& shape) {
     }
     count *= std::max<int64_t>(size, 1);
   }
+}
+
+Shape canonical(Shape shape) {
+  for (Expr& size : shape) {
+    size = expr::simplify(size);
+    if (!size.as_integer() && expr::bounds(size).min < 0) size = expr::simplify(maximum(size, 0));
+  }
+  return shape;
 }
 
 std::optional<int64_t> static_element_count(const Shape& shape) {

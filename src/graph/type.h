@@ -34,6 +34,10 @@ int length_of(const Expr& e);
 // Refuses a negative size and a shape beyond the limits.
 void check_limits(const Shape& shape);
 
+// The form that shapes have in a graph. Sizes are simplified, so that == compares them, and are visibly not
+// negative, which index arithmetic on them needs. A shape rule asserts that the clamp to 0 never applies.
+Shape canonical(Shape shape);
+
 // Each is empty when a dimension is symbolic.
 std::optional<int64_t> static_element_count(const Shape& shape);
 std::optional<int64_t> static_size_in_bytes(const TensorType& type);

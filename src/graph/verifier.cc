@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "expr/simplify.h"
 #include "support/error.h"
 
 namespace tilery::graph {
@@ -17,9 +16,7 @@ void verify_types(const Node& node) {
   } catch (const Error& error) {
     throw internal_error("{} breaks its shape rule: {}", describe(node), error.what());
   }
-  for (TensorType& type : expected) {
-    for (Expr& size : type.shape) size = expr::simplify(size);
-  }
+  for (TensorType& type : expected) type.shape = canonical(std::move(type.shape));
   if (expected != types_of(node.results)) {
     throw internal_error("{} has other result types than its shape rule gives", describe(node));
   }

@@ -1,3 +1,4 @@
+#include "expr/simplify.h"
 #include "graph/pattern.h"
 #include "graph/rewrite.h"
 #include "graph/testing.h"
@@ -96,6 +97,12 @@ TEST_F(GraphTest, RefusesASizeThatGrowsWithoutBound) {
   Expr size = g.dimension("n");
   for (int i = 0; i < kLongestSize; ++i) size = floor_div(size * size, 3);
   EXPECT_THAT([&] { input({size}); }, fails_with(ErrorKind::Unsupported, "more than 512 operations"));
+}
+
+TEST_F(GraphTest, ASizeThatCouldBeNegativeIsAssertedAndClamped) {
+  Value y = ops::expand(g, input({}), {g.dimension("n") - 2});
+  EXPECT_EQ(expr::bounds(y.shape()[0]).min, 0);
+  EXPECT_EQ(graph.assertions.size(), 1);
 }
 
 TEST_F(GraphTest, PatternsMatchOperatorsOperandsAndNumbers) {
