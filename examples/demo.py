@@ -47,7 +47,7 @@ def race(source: Path, artifact: Path, inputs: Arrays) -> None:
 def rank_sentences(source: Path, vocabulary: Path) -> None:
     artifact = compile_model(source, "--dim=batch_size=1", f"--dim=sequence_length={TOKENS}")
     model = tilery.load(artifact)
-    tokenizer = Tokenizer.from_file(str(vocabulary))
+    tokenizer = Tokenizer.from_file(str(vocabulary)).compile()
 
     def encode(sentence: str) -> Arrays:
         tokens = [token for token in tokenizer.encode(sentence).ids if token != 0][:TOKENS]

@@ -123,6 +123,7 @@ const Signature& signature_of(const SharedArtifact& self) {
 }  // namespace
 }  // namespace tilery::python
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro fixes the signature
 NB_MODULE(_runtime, module) {
   using namespace tilery::python;
   // Daemon threads and module globals may still hold models at exit, which is no leak.

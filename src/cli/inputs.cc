@@ -64,7 +64,7 @@ std::vector<Tensor> seeded_inputs(const runtime::Signature& signature,
         comma_list(signature.dimensions, [](const Dimension& dimension) { return dimension.name; });
     throw invalid_input("there is no dimension '{}'; the model has {}", name, known.empty() ? "none" : known);
   }
-  std::mt19937_64 random;
+  std::mt19937_64 random;  // NOLINT(bugprone-random-generator-seed): runs must repeat
   std::vector<Tensor> inputs;
   for (const runtime::TensorInfo& input : signature.inputs) {
     const auto bytes = inputs.emplace_back(input.dtype, choose_shape(signature, input, dims)).bytes();
