@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-import tilery
 from onnx import helper, numpy_helper
+
+import tilery
 
 OPSET = 21
 ANY_SIZE = (0, 4096)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 import pytest
-import tilery
 from onnx import TensorProto, helper
 
+import tilery
 from op_harness import SPECIAL, Fixed, assert_same, check, load, make_model, random, run_node
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

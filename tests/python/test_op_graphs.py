@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import onnx
 import pytest
-import tilery
 from onnx import TensorProto, helper
 
+import tilery
 from op_harness import SPECIAL, assert_same, check_model, load, make_model, random, run
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 import pytest
-import tilery
 
+import tilery
 from op_harness import check, random, run_node
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 import pytest
-import tilery
 from onnx import numpy_helper
 
+import tilery
 from op_harness import Fixed, Operand, check, random, run_node
 
 Shape = tuple[int, ...]
