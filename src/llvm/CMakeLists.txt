@@ -15,4 +15,4 @@ find_library(ZSTD_LIBRARY zstd REQUIRED)
 
 tilery_library(llvm tilery_loop ${lldELF_LIBRARY} ${lldCommon_LIBRARY} ${LLVM_LIBRARY} ZLIB::ZLIB ${ZSTD_LIBRARY})
 target_include_directories(tilery_llvm SYSTEM PRIVATE ${llvm_includedir})
-tilery_tests(llvm tilery_runtime)
+tilery_tests(llvm tilery_target)

@@ -1,5 +1,6 @@
 #include <lld/Common/Driver.h>
 #include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Signals.h>
 #include <llvm/Support/raw_ostream.h>
 
 #include <filesystem>
@@ -61,6 +62,8 @@ void run_linker(const std::vector<std::string>& arguments) {
   std::string log;
   llvm::raw_string_ostream stream(log);
   const lld::Result result = lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}});
+  // lld installs handlers to remove its files on a signal, which would take Ctrl-C from the host program.
+  llvm::sys::unregisterHandlers();
   if (result.retCode != 0 || !result.canRunAgain) throw internal_error("linking failed: {}", log);
 }
 
