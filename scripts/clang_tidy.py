@@ -27,7 +27,9 @@ def preprocessed(entry: dict[str, str]) -> bytes:
 
 def check(entry: dict[str, str], tool: str, settings: bytes, cache: Path) -> bool:
     source = preprocessed(entry)
-    key = (settings + entry["command"].encode() + source).replace(bytes(ROOT), b"")
+    # Unquoted, since only a checkout with a space in its path has the quotes.
+    flags = "\0".join(shlex.split(entry["command"])).encode()
+    key = (settings + flags + source).replace(bytes(ROOT), b"")
     marker = cache / hashlib.sha256(key).hexdigest()
     if source and marker.exists():
         return True
