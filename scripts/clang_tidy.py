@@ -47,7 +47,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tool", default="clang-tidy")
     parser.add_argument("--cache", type=Path, required=True)
-    parser.add_argument("folders", nargs="*", default=["src", "python"], help="or files")
+    parser.add_argument("folders", nargs="*", default=["src", "python", "tests", "examples"], help="or files")
     arguments = parser.parse_args()
 
     arguments.cache.mkdir(parents=True, exist_ok=True)

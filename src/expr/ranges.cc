@@ -77,7 +77,11 @@ Interval Ranges::compute_bounds(const Expr& index) {
     }
     case Op::Cast: return range_of_type(index.operand(0).dtype());
     case Op::Add: return add(of(0), of(1));
-    case Op::Sub: return add(of(0), multiply(of(1), {-1, -1}));
+    case Op::Sub: {
+      // Intervals forget that the two sides may move together, as in `n - min(n, 4)`. The sign matters most.
+      const Interval range = add(of(0), multiply(of(1), {-1, -1}));
+      return range.min < 0 && is_at_most(index.operand(1), index.operand(0)) ? Interval{0, range.max} : range;
+    }
     case Op::Neg: return multiply(of(0), {-1, -1});
     case Op::Mul: return multiply(of(0), of(1));
     case Op::FloorDiv: return floor_divide(of(0), of(1));

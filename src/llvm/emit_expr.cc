@@ -2,6 +2,9 @@
 
 #include <llvm/IR/MDBuilder.h>
 
+#include <bit>
+#include <numeric>
+
 #include "expr/scalar.h"
 #include "llvm/emit_arithmetic.h"
 #include "support/error.h"
@@ -14,6 +17,24 @@ using llvm::Value;
 
 bool is_contiguous(const Expr& index) { return index.op() == Op::Ramp && index.operand(1) == 1; }
 llvm::Align alignment(const Buffer& buffer) { return llvm::Align(size_in_bytes(buffer.dtype())); }
+
+// As plain stores, each of a power of two lanes. They are faster than a masked one, and LLVM 22 writes too
+// many bytes when it turns a truncating masked store of one lane into a scalar store.
+void store_known_lanes(llvm::IRBuilder<>& b, Value* vector, Value* pointer, llvm::Align align,
+                       const llvm::Constant& mask) {
+  const unsigned lanes = llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements();
+  for (unsigned first = 0; first < lanes;) {
+    unsigned run = 0;
+    while (first + run < lanes && mask.getAggregateElement(first + run)->isOneValue()) ++run;
+    llvm::SmallVector<int> piece(std::bit_floor(run));
+    std::iota(piece.begin(), piece.end(), first);
+    if (run > 0) {
+      b.CreateAlignedStore(b.CreateShuffleVector(vector, piece),
+                           b.CreateConstGEP1_64(vector->getType()->getScalarType(), pointer, first), align);
+    }
+    first += std::max<unsigned>(piece.size(), 1);
+  }
+}
 
 }  // namespace
 
@@ -122,7 +143,9 @@ void ExprEmitter::store(const Buffer& buffer, const Expr& index, const Expr& sto
     return;
   }
   Value* pointer = address(buffer, value(index.lanes() == 1 ? index : index.operand(0)));
-  if (lanes) {
+  if (const auto* known = llvm::dyn_cast_or_null<llvm::Constant>(lanes)) {
+    store_known_lanes(b_, bits, pointer, alignment(buffer), *known);
+  } else if (lanes) {
     b_.CreateMaskedStore(bits, pointer, alignment(buffer), lanes);
   } else {
     b_.CreateAlignedStore(bits, pointer, alignment(buffer));

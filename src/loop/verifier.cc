@@ -14,6 +14,10 @@ class Verifier {
  public:
   explicit Verifier(const Function& function) : function_(function), scope_(function.dims) {
     defined_.insert(function.inputs.begin(), function.inputs.end());
+    // Plain loops may read what an earlier iteration stored; only running them can tell.
+    for_each_stmt(function.body, [&](const Stmt& stmt) {
+      if (const auto* store = stmt.as<Store>()) defined_.insert(store->buffer);
+    });
   }
 
   void verify(const Body& body) {

@@ -4,7 +4,7 @@
 
 namespace tilery::loop {
 
-// Checks types, and that every variable is bound where it is used and every buffer written before it is read.
+// Checks types, and that every variable is bound where it is used and every block computed before it is read.
 // A violation is an internal error that shows the function.
 void verify(const Function& function);
 

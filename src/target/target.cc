@@ -24,12 +24,13 @@ Target from_cpu(native::Cpu cpu) {
   const std::vector<std::string_view> testable = runtime::testable_features(architecture);
   std::erase_if(cpu.features, [&](const std::string& feature) { return !has(testable, feature); });
 
-  Hardware hardware{16, 32, true, kTypicalL1, kTypicalL2, kTypicalCores};
+  // On AArch64, LLVM loads several broadcasts ahead of their use.
+  Hardware hardware{16, 32, 3, kTypicalL1, kTypicalL2, kTypicalCores};
   if (architecture == "x86_64") {
     const bool has_avx512 = has(cpu.features, "avx512f");
     hardware.vector_bytes = has_avx512 ? 64 : has(cpu.features, "avx") ? 32 : 16;
     hardware.vector_registers = has_avx512 ? 32 : 16;
-    hardware.has_multiply_add = has(cpu.features, "fma");
+    hardware.spare_registers = has(cpu.features, "fma") ? 1 : 2;  // a product needs a register of its own
   }
   return {architecture, std::move(cpu), hardware};
 }

@@ -23,6 +23,10 @@ class CpuRules : public testing::TestWithParam<const char*> {
     const std::string text = to_string(schedule.function());
     EXPECT_EQ(to_string(loop::Schedule(function, schedule.trace()).function()), text)
         << "the trace does not replay";
+    for (const std::string& block : schedule.blocks()) {
+      const bool is_large = cpu::typical(element_count(schedule.block(block).output.shape())) > 64;
+      EXPECT_FALSE(is_large && schedule.is_untouched(block)) << block << " has no schedule in\n" << text;
+    }
     const NativeFunction native(schedule.function());
     for (const std::vector<int64_t>& dims : sizes) {
       const Tensors inputs = random_inputs(function, dims);
@@ -87,9 +91,27 @@ TEST_P(CpuRules, ConvolutionOfAnySize) {
         {{0, 4}, {1, 1}, {2, 7}, {1, 16}});
 }
 
+TEST_P(CpuRules, ConvolutionOfAnIntricateSize) {
+  const Expr d = expr::dimension("d", {1, 64});
+  check(convolution({2, d, floor_div(d + 1 - minimum(d, 4), 2), 3}, 9, {1, 1, 0}), 0, {{1}, {5}, {12}});
+}
+
+TEST_P(CpuRules, RowsStayInOneLoopThroughEveryStage) {
+  Builder b("normalize");
+  const Buffer x = b.input("x", f32, {1, 200, 96});
+  const Buffer sum = add_reduction(b, "sum", x, 2, Combiner::Sum);
+  const Buffer mean = b.compute("mean", sum.shape(), [&](const Indices& i) { return sum(i) / 32; });
+  const Buffer centred =
+      b.compute("centred", x.shape(), [&](const Indices& i) { return x(i) - mean(replaced(i, 2, 0)); });
+  const Buffer result = add_softmax(b, centred, 2);
+  const std::string text = check(std::move(b).finish({result}), 1e-6);
+  EXPECT_EQ(text.find("parallel"), text.rfind("parallel")) << text;
+  EXPECT_LT(text.find("parallel"), text.find("sum[")) << text;
+}
+
 TEST_P(CpuRules, Pools) {
   EXPECT_THAT(check(max_pool({2, 9, 7, 70}, {3, 2, 1})), HasSubstr("vectorized"));
-  check(max_pool({1, 40, 33, 5}, {2, 1, 0}));
+  EXPECT_THAT(check(max_pool({1, 40, 33, 5}, {2, 1, 0})), HasSubstr("parallel"));
   check(max_pool({1, 6, 6, 1}, {3, 1, 1}));
   check(max_pool({0, 4, 4, 8}, {2, 2, 0}));
 }

@@ -63,8 +63,6 @@ TEST(Arithmetic, BinaryOperationsAndCastsAreExact) {
     const Function function = std::move(b).finish(outputs);
     const Tensors inputs{tensor_of(type, values)};
     for (const int lanes : {1, 4}) {
-      std::cerr << name_of(type) << lanes << "\n";  // DBG
-
       EXPECT_TRUE(agree(function, compile(function, lanes)(inputs), interpret(function, inputs)))
           << name_of(type) << " by " << lanes;
     }

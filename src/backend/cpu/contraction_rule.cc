@@ -21,6 +21,19 @@ step::Tail tail_for(const Expr& extent) {
   return extent.as_integer() > 0 ? step::Tail::Balance : step::Tail::Shrink;
 }
 
+// The epilogue finds its tile only if the simplifier sees that splitting the merged axis and joining it again
+// changes nothing, and a size may be too intricate for that.
+RowAxes mergeable_rows(const Block& contraction) {
+  const RowAxes rows = row_axes(contraction);
+  const auto extents = std::span(contraction.output.shape()).subspan(rows.first, rows.count);
+  const Expr merged = expr::variable("merged");
+  expr::Analyzer analyzer;
+  analyzer.bind(merged, element_count(extents));
+  const bool rejoins = analyzer.simplify(flatten_index(unflatten_index(merged, extents), extents)) ==
+                       analyzer.simplify(merged);
+  return rejoins ? rows : RowAxes{rows.first + rows.count - 1, 1};
+}
+
 ProductSizes sizes_of(const Block& contraction, int row_axis) {
   const loop::Axis& rows = contraction.spatial[row_axis];
   const Expr first = with_flat_loads(contraction, contraction.value.operand(0));
@@ -81,7 +94,7 @@ void schedule_contraction(Schedule& schedule, const Block& original, const Block
   const std::string name = original.output.name();
   const std::string finish = epilogue.output.name();
   // With the pixels of a convolution as one axis, a tile can run across image rows.
-  const RowAxes merged = row_axes(original);
+  const RowAxes merged = mergeable_rows(original);
   if (merged.count > 1) {
     for (const std::string& block : {name, finish}) {
       schedule.apply(step::TransformLayout{block, step::MergeDimensions{merged.first, merged.count}});

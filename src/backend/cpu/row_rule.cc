@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <utility>
 
 #include "backend/cpu/rules.h"
 #include "loop/walk.h"
+#include "support/lists.h"
 
 namespace tilery::cpu {
 namespace {
@@ -28,8 +28,22 @@ struct RowGroup {
   bool has_row_reduction;
 };
 
+// The row reductions, and the blocks that are computed from them.
+std::vector<expr::Buffer> fed_by_row_reductions(const Schedule& schedule) {
+  std::vector<expr::Buffer> fed;
+  for (const std::string& name : schedule.blocks()) {
+    const Block block = schedule.block(name);
+    const bool reads_one = std::ranges::any_of(loop::loads_in(block.value),
+                                               [&](const Expr& load) { return has(fed, load.buffer()); });
+    if (structure_of(block) == Structure::RowReduction || (reads_one && !block.combiner))
+      fed.push_back(block.output);
+  }
+  return fed;
+}
+
 RowGroup gather_producers(const Schedule& schedule, const Block& last, const Hardware& hardware) {
   RowGroup group{{last}, last.spatial.size(), structure_of(last) == Structure::RowReduction};
+  const std::vector<expr::Buffer> fed = fed_by_row_reductions(schedule);
   std::vector<std::string> names = schedule.blocks();
   std::ranges::reverse(names);
   for (const std::string& name : names) {
@@ -43,15 +57,16 @@ RowGroup gather_producers(const Schedule& schedule, const Block& last, const Har
           std::ranges::find(group.blocks, reader, [](const Block& block) { return block.output.name(); });
       axes = member == group.blocks.end() ? 0 : std::min(axes, shared_axes(*member, producer));
     }
-    // A reduction may make the rows longer, as long as there are enough of them for the cores.
+    // A reduction may make the rows longer, as long as there are enough of them for the cores. Other
+    // producers are only worth taking once the rows are a reduction's.
     const double rows = typical_count(std::span(last.spatial).first(axes));
     const bool keeps_rows = rows == typical_count(std::span(last.spatial).first(group.axes));
-    if (axes == 0 || !(keeps_rows || (producer.combiner && rows >= 2 * hardware.cores))) continue;
-    // Any other producer is only worth taking once the rows are those of a reduction.
-    if (!group.has_row_reduction && structure != Structure::RowReduction) continue;
+    const bool fits = has(fed, producer.output) ? keeps_rows || rows >= 2 * hardware.cores
+                                                : keeps_rows && group.has_row_reduction;
+    if (axes == 0 || !fits) continue;
     group.blocks.push_back(producer);
     group.axes = axes;
-    group.has_row_reduction = true;
+    group.has_row_reduction |= structure == Structure::RowReduction;
   }
   return group;
 }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "support/lists.h"
-
 namespace tilery::cpu {
 namespace {
 
@@ -16,19 +14,17 @@ bool is_tiled(const Block& block) {
 
 // Schedules a block that is still in its own loops, with the producers that belong inside them.
 void schedule_stage(Schedule& schedule, Block block, const Hardware& hardware) {
+  std::optional<Block> reduction = reduction_finished_by(schedule, block);
   if (is_tiled(block)) {
     // Accumulating in a small buffer needs an epilogue, if only a copy.
-    schedule.cache_write(block.output.name());
+    reduction = schedule.block(schedule.cache_write(block.output.name()));
     block = schedule.block(block.output.name());
   }
-  const std::optional<Block> reduction = reduction_finished_by(schedule, block);
   if (reduction && structure_of(*reduction) == Structure::Contraction) {
     schedule_contraction(schedule, *reduction, block, hardware);
-  } else if (schedule_rows(schedule, block, hardware)) {
-    return;
-  } else if (reduction && is_tiled(*reduction)) {
+  } else if (reduction && structure_of(*reduction) == Structure::Window) {
     schedule_window(schedule, *reduction, block, hardware);
-  } else {
+  } else if (!schedule_rows(schedule, block, hardware)) {
     schedule_map(schedule, block, hardware);
   }
 }

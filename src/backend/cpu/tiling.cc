@@ -18,16 +18,16 @@ constexpr double kL3BytesPerCycle = 12;
 // Clearing, storing and finishing one accumulator, and entering and leaving a tile.
 constexpr double kCyclesPerAccumulator = 3;
 constexpr double kCyclesPerTile = 40;
+constexpr double kCyclesPerTask = 40;
 
 constexpr int kMostVectors = 8;
 constexpr int kMostRows = 12;
 constexpr int kMostRowPointers = 8;
 constexpr double kMostTilesPerBlock = 256;
 
-// Beside the accumulators a tile holds one row of vectors and a broadcast. One register stays free, because
-// LLVM spills from tiles that fill the register file exactly.
+// Beside the accumulators a tile holds one row of vectors and a broadcast.
 int most_rows(int vectors, const ProductSizes& sizes, const Hardware& hardware) {
-  const int for_accumulators = hardware.vector_registers - vectors - 2 - (hardware.has_multiply_add ? 0 : 1);
+  const int for_accumulators = hardware.vector_registers - vectors - 1 - hardware.spare_registers;
   const int limit = sizes.rows_have_fixed_stride ? kMostRows : kMostRowPointers;
   return static_cast<int>(std::min<double>(
       {sizes.rows, static_cast<double>(limit), static_cast<double>(for_accumulators / vectors)}));
@@ -63,7 +63,7 @@ double estimate(const Tiling& tiling, const ProductSizes& sizes, const Hardware&
   // Cores finish up to a task apart.
   const double tasks = sizes.batch * blocks * panels;
   const double rounds = std::ceil(tasks / hardware.cores) + (hardware.cores > 1 ? 0.25 : 0);
-  return sizes.batch * (compute + traffic / kL3BytesPerCycle) * rounds / tasks;
+  return rounds * (sizes.batch * (compute + traffic / kL3BytesPerCycle) / tasks + kCyclesPerTask);
 }
 
 }  // namespace

@@ -108,6 +108,7 @@ void perform(Function& function, const step::CacheWrite& step) {
   copy.value = cache.output(variables_of(copy.spatial));
   function.body[location.root] = loop_nest(std::move(copy));
   function.body.insert(function.body.begin() + location.root, loop_nest(std::move(cache)));
+  simplify_blocks(function.body);
 }
 
 void perform(Function& function, const step::TransformLayout& step) {
