@@ -38,7 +38,18 @@ enum {
   TILERY_FLOAT16 = 9,
   TILERY_BFLOAT16 = 10,
   TILERY_FLOAT32 = 11,
-  TILERY_FLOAT64 = 12
+  TILERY_FLOAT64 = 12,
+  /* An element of these is the low bits of one byte. */
+  TILERY_FLOAT8_E4M3FN = 13,
+  TILERY_FLOAT8_E4M3FNUZ = 14,
+  TILERY_FLOAT8_E5M2 = 15,
+  TILERY_FLOAT8_E5M2FNUZ = 16,
+  TILERY_FLOAT8_E8M0 = 17,
+  TILERY_FLOAT4_E2M1 = 18,
+  TILERY_INT4 = 19,
+  TILERY_UINT4 = 20,
+  TILERY_INT2 = 21,
+  TILERY_UINT2 = 22
 };
 
 /* A NUL follows the text, but the model's own text may also hold NULs. */

@@ -37,7 +37,7 @@ class BorrowedArray {
   std::vector<int64_t> strides_;
 };
 
-// NumPy has no bfloat16 of its own, so those cross as uint16.
+// The types that NumPy lacks cross as unsigned integers.
 nb::dlpack::dtype dlpack_type(DType type) {
   using Code = nb::dlpack::dtype_code;
   Code code = Code::UInt;

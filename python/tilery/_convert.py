@@ -12,6 +12,11 @@ from tilery._errors import InvalidInput, Unsupported
 
 StrPath = str | os.PathLike[str]
 
+_ML_DTYPES = frozenset(
+    {"bfloat16", "float4_e2m1fn", "int4", "uint4", "int2", "uint2"}
+    | {f"float8_{kind}" for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")}
+)
+
 
 def encode(name: object) -> bytes:
     """Names that are not UTF-8 survive the round trip, as file names do."""
@@ -48,7 +53,7 @@ def to_integer(value: Any, what: str, low: int = 0, high: int = 2**63 - 1) -> in
 def _type_name(dtype: np.dtype[Any]) -> bytes | None:
     is_known = (
         dtype.kind in "biuf" and dtype.isbuiltin != 2 and dtype.itemsize <= 8
-    ) or dtype.name == "bfloat16"
+    ) or dtype.name in _ML_DTYPES
     return dtype.name.encode() if is_known else None
 
 
@@ -67,9 +72,13 @@ def to_input(name: str, value: Any) -> tuple[bytes, bytes, NDArray[Any]]:
     return encode(name), type_name, array
 
 
-def as_bfloat16(bits: NDArray[Any]) -> NDArray[Any]:
+def to_output(array: NDArray[Any], type_name: str) -> NDArray[Any]:
+    """The types that NumPy lacks arrive as their bits."""
+    if type_name not in _ML_DTYPES:
+        return array
     try:
         import ml_dtypes
-    except ImportError as error:
-        raise Unsupported("a bfloat16 output needs the package ml_dtypes") from error
-    return np.asarray(bits.view(ml_dtypes.bfloat16))
+
+        return np.asarray(array.view(getattr(ml_dtypes, type_name)))
+    except (ImportError, AttributeError) as error:
+        raise Unsupported(f"an output of type {type_name} needs the package ml_dtypes 0.5 or later") from error

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from tilery import _runtime
-from tilery._convert import StrPath, as_bfloat16, decode, encode_path, to_input, to_integer
+from tilery._convert import StrPath, decode, encode_path, to_input, to_integer, to_output
 from tilery._errors import InvalidInput
 
 
@@ -74,7 +74,7 @@ class Model(_Described):
             )
         arrays = self._model.run([to_input(name, value) for name, value in inputs.items()])
         return {
-            info.name: as_bfloat16(array) if info.dtype == "bfloat16" else array
+            info.name: to_output(array, info.dtype)
             for info, array in zip(self._outputs, arrays, strict=True)
         }
 

@@ -21,6 +21,12 @@ uint64_t element_bits(DType type, Integers integers, uint64_t random) {
     case DType::BFloat16: return 0x3f00 | random >> 57;
     case DType::Float32: return 0x3f000000 | random >> 41;
     case DType::Float64: return 0x3fe0000000000000 | random >> 12;
+    case DType::Float8E4M3FN: return 0x30 | random >> 61;
+    case DType::Float8E4M3FNUZ: return 0x38 | random >> 61;
+    case DType::Float8E5M2: return 0x38 | random >> 62;
+    case DType::Float8E5M2FNUZ: return 0x3c | random >> 62;
+    case DType::Float8E8M0: return 0x7e;
+    case DType::Float4E2M1: return 1;
     default: return integers == Integers::ZeroOrOne ? random & 1 : integers == Integers::One;
   }
 }
@@ -44,6 +50,14 @@ std::vector<int64_t> choose_shape(const runtime::Signature& signature, const run
   return shape;
 }
 
+// A file does not say which of the one-byte storage types it holds.
+Tensor with_storage_type(Tensor array, DType wanted) {
+  if (!is_storage_only(array.dtype()) || !is_storage_only(wanted)) return array;
+  Tensor typed(wanted, array.shape());
+  std::ranges::copy(array.bytes(), typed.bytes().begin());
+  return typed;
+}
+
 }  // namespace
 
 std::vector<Tensor> read_inputs(const runtime::Model& model, const std::string& path) {
@@ -51,8 +65,10 @@ std::vector<Tensor> read_inputs(const runtime::Model& model, const std::string& 
   std::vector<std::string_view> names(arrays.size());
   std::ranges::transform(arrays, names.begin(), &NamedArray::name);
   std::vector<Tensor> inputs;
-  for (const size_t position : model.match_inputs(names))
-    inputs.push_back(std::move(arrays[position].tensor));
+  for (const size_t position : model.match_inputs(names)) {
+    const DType wanted = model.signature().inputs[inputs.size()].dtype;
+    inputs.push_back(with_storage_type(std::move(arrays[position].tensor), wanted));
+  }
   return inputs;
 }
 

@@ -11,8 +11,9 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
-// NumPy has no bfloat16 of its own, and saves that of ml_dtypes as two opaque bytes.
+// NumPy saves the types of ml_dtypes, which it does not know, as opaque bytes.
 std::string type_code(DType type) {
+  if (is_storage_only(type)) return "V1";
   const char family = type == DType::Bool       ? 'b'
                       : type == DType::BFloat16 ? 'V'
                       : is_float(type)          ? 'f'
@@ -41,6 +42,10 @@ std::string_view enclosed(std::string_view text, char open, char close) {
 void parse_type(std::string_view value, NpyHeader& header) {
   if (value.starts_with('[')) throw invalid_input("it is a structured array, which no model takes");
   const std::string_view code = enclosed(value, '\'', '\'');
+  if (code == "<f1") {  // what ml_dtypes calls this one type, although NumPy cannot read it back
+    header.dtype = DType::Float8E5M2;
+    return;
+  }
   for (int i = 0; i < static_cast<int>(DType::Index); ++i) {
     header.dtype = static_cast<DType>(i);
     header.big_endian = code.starts_with('>');

@@ -17,6 +17,13 @@ static_assert(TILERY_BOOL == int(DType::Bool) && TILERY_INT8 == int(DType::Int8)
               TILERY_UINT64 == int(DType::UInt64) && TILERY_FLOAT16 == int(DType::Float16) &&
               TILERY_BFLOAT16 == int(DType::BFloat16) && TILERY_FLOAT32 == int(DType::Float32) &&
               TILERY_FLOAT64 == int(DType::Float64));
+static_assert(TILERY_FLOAT8_E4M3FN == int(DType::Float8E4M3FN) &&
+              TILERY_FLOAT8_E4M3FNUZ == int(DType::Float8E4M3FNUZ) &&
+              TILERY_FLOAT8_E5M2 == int(DType::Float8E5M2) &&
+              TILERY_FLOAT8_E5M2FNUZ == int(DType::Float8E5M2FNUZ) &&
+              TILERY_FLOAT8_E8M0 == int(DType::Float8E8M0) && TILERY_FLOAT4_E2M1 == int(DType::Float4E2M1) &&
+              TILERY_INT4 == int(DType::Int4) && TILERY_UINT4 == int(DType::UInt4) &&
+              TILERY_INT2 == int(DType::Int2) && TILERY_UINT2 == int(DType::UInt2));
 
 struct tilery_model {
   tilery_model(Artifact artifact, const LoadOptions& options)
@@ -116,7 +123,7 @@ std::span<const TensorView> convert(const tilery_tensor* tensors, size_t count,
   views.clear();
   if (count > 0) non_null(tensors, "tensors");
   for (const tilery_tensor& tensor : std::span(tensors, count)) {
-    if (tensor.dtype < TILERY_BOOL || tensor.dtype > TILERY_FLOAT64)
+    if (tensor.dtype < TILERY_BOOL || tensor.dtype > TILERY_UINT2)
       throw invalid_input("there is no dtype {}", tensor.dtype);
     if (tensor.rank > kMaxRank)
       throw invalid_input("a tensor has {} axes; the limit is {}", tensor.rank, kMaxRank);
