@@ -58,11 +58,11 @@ std::vector<KernelReport> report_kernels(const KernelSet& kernels, const plan::E
         reports.emplace_back(KernelReport{kernel.reference.name, {}, std::string(cpu::Backend::kName)});
     for (const loop::Step& step : kernel.schedule->trace()) report.schedule.push_back(loop::to_string(step));
   }
-  for (const plan::KernelCall& call : entry.calls) {
+  for_each_call(entry.scope, [&](const plan::KernelCall& call) {
     KernelReport& report = reports[positions.at(call.symbol)];
     report.nodes.insert(report.nodes.end(), call.nodes.begin(), call.nodes.end());
     ++report.calls;
-  }
+  });
   return reports;
 }
 

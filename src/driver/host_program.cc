@@ -1,5 +1,8 @@
 #include "driver/host_program.h"
 
+#include <algorithm>
+
+#include "graph/control.h"
 #include "support/error.h"
 
 namespace tilery::driver {
@@ -20,8 +23,13 @@ loop::Function kernel_function(const passes::Group& group) {
 HostProgram::HostProgram(const graph::Graph& graph, const std::vector<passes::Group>& groups,
                          KernelSet& kernels)
     : graph_(graph), groups_(groups) {
+  add_kernels(groups, kernels);
+}
+
+void HostProgram::add_kernels(const std::vector<passes::Group>& groups, KernelSet& kernels) {
   for (const passes::Group& group : groups) {
     if (group.kind == Kind::Kernel) uses_.emplace(&group, kernels.add(kernel_function(group)));
+    for (const std::vector<passes::Group>& region : group.regions) add_kernels(region, kernels);
   }
 }
 
@@ -30,32 +38,72 @@ void HostProgram::connect(Weights& weights) {
     tensors_[value] = entry_.add({value.dtype(), value.shape(), plan::Input{}});
     entry_.inputs.push_back({name, tensors_[value]});
   }
-  for (const graph::Assertion& assertion : graph_.assertions)
-    entry_.assertions.push_back({assertion.condition, assertion.message});
-
-  for (const passes::Group& group : groups_) {
-    const graph::Value& first_output = group.outputs.at(0);
-    if (group.kind == Kind::Kernel) {
-      add_call(group, uses_.at(&group), weights);
-    } else if (group.kind == Kind::Weight) {
-      std::vector<Weights::Id> inputs;
-      for (const graph::Value& input : group.inputs) inputs.push_back(weight_of(input, weights));
-      const std::vector<Weights::Id> outputs = weights.add_derived(to_function(group), std::move(inputs));
-      for (size_t i = 0; i < outputs.size(); ++i) weights_[group.outputs[i]] = outputs[i];
-    } else if (const graph::Value& source = group.inputs.at(0); first_output.is_weight()) {
-      weights_[first_output] = weight_of(source, weights);
-    } else {
-      const plan::TensorId of =
-          source.is_weight()
-              ? weight_tensor(weight_of(source, weights), expr::Buffer("", source.dtype(), source.shape()))
-              : tensors_.at(source);
-      tensors_[first_output] = entry_.add({first_output.dtype(), first_output.shape(), plan::Alias{of}});
-    }
-  }
+  entry_.scope = scope_of(graph_, groups_, weights);
   for (const auto& [name, value] : graph_.outputs) entry_.outputs.push_back({name, tensors_.at(value)});
 }
 
-void HostProgram::add_call(const passes::Group& group, const KernelUse& use, Weights& weights) {
+plan::Scope HostProgram::scope_of(const graph::Graph& graph, const std::vector<passes::Group>& groups,
+                                  Weights& weights) {
+  plan::Scope scope;
+  for (const graph::Assertion& assertion : graph.assertions)
+    scope.assertions.push_back({assertion.condition, assertion.message});
+  for (const passes::Group& group : groups) {
+    switch (group.kind) {
+      case Kind::Kernel: scope.steps.push_back({call_of(group, weights)}); break;
+      case Kind::Host: scope.steps.push_back(host_step_of(group, weights)); break;
+      case Kind::Weight: {
+        std::vector<Weights::Id> inputs;
+        for (const graph::Value& input : group.inputs) inputs.push_back(weight_of(input, weights));
+        const std::vector<Weights::Id> outputs = weights.add_derived(to_function(group), std::move(inputs));
+        for (size_t i = 0; i < outputs.size(); ++i) weights_[group.outputs[i]] = outputs[i];
+        break;
+      }
+      case Kind::Alias: {
+        const graph::Value& alias = group.outputs.at(0);
+        const plan::TensorId of = tensor_of(group.inputs.at(0), weights);
+        tensors_[alias] = entry_.add({alias.dtype(), alias.shape(), plan::Alias{of}});
+        break;
+      }
+    }
+  }
+  for (const graph::NamedValue& output : graph.outputs) scope.results.push_back(tensors_.at(output.value));
+  return scope;
+}
+
+plan::Step HostProgram::host_step_of(const passes::Group& group, Weights& weights) {
+  const graph::Node& node = *group.nodes.at(0);
+  std::vector<plan::TensorId> inputs, results;
+  for (const graph::Value& input : node.inputs) inputs.push_back(tensor_of(input, weights));
+  for (const graph::Value& result : node.results) {
+    results.push_back(tensors_[result] = entry_.add({result.dtype(), result.shape(), plan::Result{}}));
+  }
+  // The regions take the node's inputs in turn.
+  auto next_input = inputs.begin();
+  const auto region = [&](size_t i) {
+    for (const graph::NamedValue& input : node.regions[i].inputs) tensors_[input.value] = *next_input++;
+    return scope_of(node.regions[i], group.regions[i], weights);
+  };
+
+  plan::Step step{{}, as_host_operator(node)->defines, describe(node)};
+  if (const auto* branch = node.op.as<graph::If>()) {
+    step.action = plan::Branch{branch->condition, {region(0), region(1)}, results};
+  } else if (const auto* loop = node.op.as<graph::Loop>()) {
+    const std::vector<plan::TensorId> initial(inputs.begin(), inputs.begin() + loop->carried);
+    std::copy_n(results.begin(), loop->carried, inputs.begin());
+    step.action = plan::Loop{loop->iteration, loop->limit, loop->proceeds, initial, region(0), results};
+  } else {
+    step.action = plan::ReadSizes{inputs.at(0)};
+  }
+  return step;
+}
+
+plan::TensorId HostProgram::tensor_of(const graph::Value& value, Weights& weights) {
+  if (!value.is_weight()) return tensors_.at(value);
+  return weight_tensor(weight_of(value, weights), expr::Buffer("", value.dtype(), value.shape()));
+}
+
+plan::KernelCall HostProgram::call_of(const passes::Group& group, Weights& weights) {
+  const KernelUse& use = uses_.at(&group);
   const Kernel& kernel = *use.kernel;
   std::unordered_map<expr::Buffer, Weights::Id> constants;
   std::unordered_map<expr::Buffer, plan::TensorId> variables;
@@ -89,7 +137,7 @@ void HostProgram::add_call(const passes::Group& group, const KernelUse& use, Wei
     call.arguments.push_back(
         entry_.add({workspace.dtype(), {use.for_caller(workspace.shape().at(0))}, plan::Temporary{}}));
   }
-  entry_.calls.push_back(std::move(call));
+  return call;
 }
 
 Weights::Id HostProgram::weight_of(const graph::Value& value, Weights& weights) {

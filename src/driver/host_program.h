@@ -20,7 +20,12 @@ class HostProgram {
   plan::Entry finish(std::span<const int> weight_indices) &&;
 
  private:
-  void add_call(const passes::Group& group, const KernelUse& use, Weights& weights);
+  void add_kernels(const std::vector<passes::Group>& groups, KernelSet& kernels);
+  // The graph's inputs must have their tensors.
+  plan::Scope scope_of(const graph::Graph& graph, const std::vector<passes::Group>& groups, Weights& weights);
+  plan::KernelCall call_of(const passes::Group& group, Weights& weights);
+  plan::Step host_step_of(const passes::Group& group, Weights& weights);
+  plan::TensorId tensor_of(const graph::Value& value, Weights& weights);
   Weights::Id weight_of(const graph::Value& value, Weights& weights);
   plan::TensorId weight_tensor(Weights::Id weight, const expr::Buffer& as);
 

@@ -2,11 +2,89 @@
 
 #include <algorithm>
 
+#include "expr/simplify.h"
+#include "expr/traverse.h"
+#include "graph/control.h"
 #include "graph/elements.h"
 #include "graph/fold.h"
+#include "loop/builder.h"
 #include "support/error.h"
 
 namespace tilery::graph {
+namespace {
+
+constexpr int64_t kMostSizesRead = 65536;
+
+// Widens integers for ReadSizes.
+struct ToInt64 {
+  static constexpr std::string_view name = "to_int64";
+  static constexpr Structure structure = Structure::View;
+
+  TensorType infer(Types inputs, Assertions&) const { return {DType::Int64, inputs[0].shape}; }
+  Buffer compute(loop::Builder& b, Buffers inputs, const TensorType& result) const {
+    return b.compute(name, result.shape,
+                     [&](const expr::Indices& at) { return cast(DType::Int64, inputs[0](at)); });
+  }
+  bool operator==(const ToInt64&) const = default;
+};
+
+// The host program's registers are 64-bit integers; any other arithmetic needs a kernel.
+bool host_can_compute(const Expr& size) {
+  return !any_node(size, [](const Expr& e) {
+    const bool is_shift = e.op() == expr::Op::ShiftLeft || e.op() == expr::Op::ShiftRight;
+    return is_shift || (e.dtype() != DType::Index && e.dtype() != DType::Int64 && e.dtype() != DType::Bool);
+  });
+}
+
+std::optional<Shape> known_sizes(const Value& tensor, int64_t count) {
+  if (count > 0 && !has_known_elements(tensor)) return std::nullopt;
+  Shape sizes;
+  for (int64_t i = 0; i < count; ++i) sizes.push_back(to_index(element_of(tensor, i)));
+  return std::ranges::all_of(sizes, host_can_compute) ? std::optional(sizes) : std::nullopt;
+}
+
+}  // namespace
+
+void Builder::set_sources(std::vector<std::string> sources) {
+  sources_ = std::move(sources);
+  sizes_made_ = 0;
+}
+
+Builder Builder::for_region(Graph& region) const {
+  Builder inside(region);
+  inside.set_sources(sources_);
+  return inside;
+}
+
+Expr Builder::new_size(expr::Interval range) {
+  return expr::dimension(fmt::format("{}#{}", sources_.empty() ? "size" : sources_.front(), sizes_made_++),
+                         range);
+}
+
+Shape Builder::read_sizes(const Value& tensor, expr::Interval range) {
+  const std::optional<int64_t> count = static_element_count(tensor.shape());
+  if (!is_integer(tensor.dtype()) && tensor.dtype() != DType::Bool) {
+    throw invalid_model("sizes must be integers, but are {}", to_string(tensor.type()));
+  }
+  if (!count || *count > kMostSizesRead) {
+    throw unsupported("a list of sizes must have a fixed length of at most {}, but is {}", kMostSizesRead,
+                      to_string(tensor.type()));
+  }
+  // Reading a tensor once keeps equal sizes visibly equal.
+  std::optional<Shape> sizes =
+      sizes_read_.contains(tensor) ? sizes_read_.at(tensor) : known_sizes(tensor, *count);
+  if (sizes) {
+    for (const Expr& size : *sizes) {
+      require(less_equal(range.min, size) & less_equal(size, range.max),
+              fmt::format("a size is outside {}..{}", range.min, range.max));
+    }
+    return *sizes;
+  }
+  ReadSizes read;
+  for (int64_t i = 0; i < *count; ++i) read.defines.push_back(new_size(range));
+  add_node(read, {tensor.dtype() == DType::Int64 ? tensor : add(ToInt64{}, {tensor})});
+  return sizes_read_[tensor] = read.defines;
+}
 
 Expr Builder::dimension(std::string name, expr::Interval range) {
   return graph_.dims.emplace_back(expr::dimension(std::move(name), range));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "graph/graph.h"
 
 namespace tilery::graph {
@@ -15,7 +17,7 @@ class Builder {
   void output(std::string name, Value value);
 
   // Later nodes and assertions come from these nodes of the user's model.
-  void set_sources(std::vector<std::string> sources) { sources_ = std::move(sources); }
+  void set_sources(std::vector<std::string> sources);
 
   // For an operator with one result.
   Value add(Operator op, Values inputs);
@@ -28,6 +30,14 @@ class Builder {
   // A small tensor of expressions of dimensions, converted to its type. It is a constant if they all are.
   Value elements(TensorType type, std::vector<Expr> elements);
 
+  // The elements of a small integer or bool tensor, as sizes. Those that are not known now become new
+  // dimension variables, which get their values when the model runs; one outside `range` then fails the run.
+  Shape read_sizes(const Value& tensor, expr::Interval range = {});
+
+  // For control flow: a variable for a node to define, and a builder whose nodes have the same sources.
+  Expr new_size(expr::Interval range = {0, INT64_MAX});
+  Builder for_region(Graph& region) const;
+
   // See Assertions::require.
   void require(const Expr& condition, std::string message);
 
@@ -37,6 +47,8 @@ class Builder {
 
   Graph& graph_;
   std::vector<std::string> sources_;
+  std::unordered_map<Value, Shape> sizes_read_;
+  int sizes_made_ = 0;  // for the current sources
 };
 
 }  // namespace tilery::graph

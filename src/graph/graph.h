@@ -32,7 +32,7 @@ struct Graph {
   std::string name;
   std::vector<std::pair<std::string, std::string>> metadata;
 
-  // The dimension variables. Each is the size of some axis of an input.
+  // The dimension variables that are axes of inputs. The nodes in graph/control.h define others.
   std::vector<Expr> dims;
   std::vector<Assertion> assertions;
 

@@ -37,7 +37,7 @@ enum class Structure {
   Opaque,       // fuses with nothing
 };
 
-// A condition on dimensions that must hold before the model runs.
+// A condition on dimensions that is checked as soon as they have their values.
 struct Assertion {
   Expr condition;
   std::string message;

@@ -16,10 +16,15 @@
 namespace tilery::onnx {
 namespace {
 
-constexpr int kOldestOpset = 7;
+constexpr int kOldestOpset = 6;
 constexpr int kNewestOpset = 27;
 
 using Names = std::unordered_set<std::string_view>;
+
+std::string key_of(const NodeProto& node) {
+  return is_standard_domain(node.domain) ? std::string(node.op_type)
+                                         : fmt::format("{}::{}", node.domain, node.op_type);
+}
 
 Names tensor_names(const GraphProto& graph) {
   Names names;
@@ -83,15 +88,12 @@ class Importer {
 
  private:
   void check_operator(const NodeProto& node) const {
-    if (!is_standard_domain(node.domain)) {
-      throw unsupported("{}: operators of the domain '{}' are not supported", describe(node), node.domain);
-    }
     if (!model_.opset) throw invalid_model("not an ONNX model, or a damaged one: it names no opset");
     if (*model_.opset < kOldestOpset || *model_.opset > kNewestOpset) {
       throw unsupported("opset {} is not supported; opsets {} to {} are", *model_.opset, kOldestOpset,
                         kNewestOpset);
     }
-    if (!all_converters().contains(node.op_type))
+    if (!all_converters().contains(key_of(node)))
       throw unsupported("{}: this operator is not supported", describe(node));
   }
 
@@ -111,8 +113,8 @@ class Importer {
     for (std::string_view name : node.inputs) inputs.push_back(name.empty() ? Value() : value_named(name));
     builder_.set_sources({std::string(name_of(node))});
     try {
-      NodeReader reader(node, std::move(inputs), static_cast<int>(*model_.opset), tensors_);
-      Values results = all_converters().at(node.op_type)(builder_, reader);
+      NodeReader reader(builder_, node, std::move(inputs), static_cast<int>(*model_.opset), tensors_);
+      Values results = all_converters().at(key_of(node))(builder_, reader);
       reader.check_all_read();
       for (size_t i = 0; i < node.outputs.size(); ++i) {
         std::string_view name = node.outputs[i];

@@ -15,23 +15,6 @@ std::string listed(const std::set<std::string_view>& names) {
   return names.empty() ? "none" : fmt::format("'{}'", fmt::join(names, "', '"));
 }
 
-// The declared sizes, as --shape takes them.
-std::string spelled(const std::vector<DimensionProto>& shape) {
-  std::vector<std::string> sizes;
-  sizes.reserve(shape.size());
-  for (const DimensionProto& dimension : shape)
-    sizes.push_back(dimension.size ? fmt::to_string(*dimension.size) : "N");
-  return fmt::to_string(fmt::join(sizes, ","));
-}
-
-Error unbound(const ValueInfoProto& input, size_t axis) {
-  std::string_view name = (*input.shape)[axis].name;
-  std::string by_shape = fmt::format("--shape {}={}", input.name, spelled(*input.shape));
-  if (name.empty()) return invalid_input("axis {} has no fixed size: give it one with {}", axis, by_shape);
-  return invalid_input("the dimension '{0}' has no fixed size: give it one with --dim {0}=N or {1}", name,
-                       by_shape);
-}
-
 }  // namespace
 
 InputBinder::InputBinder(const std::vector<ValueInfoProto>& inputs, const ImportOptions& options)
@@ -99,15 +82,15 @@ graph::Shape InputBinder::shape_of(graph::Builder& g, const ValueInfoProto& inpu
 
   graph::Shape shape;
   for (const auto& [size, name] : *input.shape) {
-    auto range = ranges_.find(name);
-    if (size) {
-      shape.emplace_back(*size);
-    } else if (range == ranges_.end()) {
-      throw unbound(input, shape.size());
-    } else if (range->second.min == range->second.max) {
-      shape.emplace_back(range->second.min);
+    const auto given = ranges_.find(name);
+    const expr::Interval range =
+        given == ranges_.end() ? expr::Interval{0, graph::kMaxElements} : given->second;
+    if (size || range.min == range.max) {
+      shape.emplace_back(size.value_or(range.min));
+    } else if (name.empty()) {
+      shape.push_back(g.dimension(fmt::format("{}[{}]", input.name, shape.size()), range));
     } else {
-      if (!variables_.contains(name)) variables_[name] = g.dimension(std::string(name), range->second);
+      if (!variables_.contains(name)) variables_[name] = g.dimension(std::string(name), range);
       shape.push_back(variables_[name]);
     }
   }

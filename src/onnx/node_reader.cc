@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "expr/simplify.h"
-#include "graph/elements.h"
 #include "onnx/tensor_reader.h"
 #include "onnx/wire.h"
 #include "support/error.h"
@@ -15,13 +14,12 @@ namespace {
 
 using Type = AttributeProto::Type;
 
-// Far more than any list of sizes needs; it keeps a huge tensor from turning into expressions.
-constexpr int64_t kLongestList = 65536;
-
 }  // namespace
 
-NodeReader::NodeReader(const NodeProto& node, Values inputs, int opset, TensorReader& tensors)
-    : node_(node),
+NodeReader::NodeReader(graph::Builder& builder, const NodeProto& node, Values inputs, int opset,
+                       TensorReader& tensors)
+    : builder_(builder),
+      node_(node),
       inputs_(std::move(inputs)),
       opset_(opset),
       tensors_(tensors),
@@ -46,17 +44,7 @@ Shape NodeReader::input_sizes(size_t i) {
     throw invalid_model("input '{}' must be a list of integers, but is {}", node_.inputs[i],
                         to_string(list.type()));
   }
-  if (list.shape() == Shape{0}) return {};
-  if (!graph::has_known_elements(list)) {
-    throw unsupported("input '{}' must be constant or follow from shapes, but is known only at run time",
-                      node_.inputs[i]);
-  }
-  int64_t length = *graph::static_element_count(list.shape());
-  if (length > kLongestList)
-    throw unsupported("input '{}' has more than {} elements", node_.inputs[i], kLongestList);
-  Shape sizes(length);
-  for (int64_t k = 0; k < length; ++k) sizes[k] = graph::to_index(graph::element_of(list, k));
-  return sizes;
+  return builder_.read_sizes(list);
 }
 
 std::vector<int64_t> NodeReader::input_integers(size_t i) {

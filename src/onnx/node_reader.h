@@ -18,7 +18,7 @@ class TensorReader;
 class NodeReader {
  public:
   // `inputs` is undefined where the node leaves one out.
-  NodeReader(const NodeProto& node, Values inputs, int opset, TensorReader& tensors);
+  NodeReader(graph::Builder& builder, const NodeProto& node, Values inputs, int opset, TensorReader& tensors);
 
   int opset() const { return opset_; }
   size_t output_count() const { return node_.outputs.size(); }
@@ -26,7 +26,7 @@ class NodeReader {
   bool has_input(size_t i) const { return i < inputs_.size() && inputs_[i].defined(); }
   Value input(size_t i);
   Values all_inputs();
-  // The elements of an integer input that must be known now, as expressions of dimensions or as numbers.
+  // The elements of an integer input, as expressions of dimensions, or as numbers that must be known now.
   Shape input_sizes(size_t i);
   std::vector<int64_t> input_integers(size_t i);
   // A list that was the attribute `name` until it became input `i` in opset `moved_in`.
@@ -53,6 +53,7 @@ class NodeReader {
  private:
   const AttributeProto& attribute(std::string_view name, AttributeProto::Type type);
 
+  graph::Builder& builder_;
   const NodeProto& node_;
   Values inputs_;
   int opset_;

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "graph/control.h"
 #include "graph/elements.h"
 #include "passes/passes.h"
 
@@ -170,6 +171,11 @@ class Partitioner {
     std::vector<int>& members = groups_[exit].members;
     std::ranges::sort(members);
     Group group{.outputs = node(exit).results};
+    if (as_host_operator(node(exit))) {
+      group = {Group::Kind::Host, {&node(exit)}, node(exit).inputs, node(exit).results};
+      for (const graph::Graph& region : node(exit).regions) group.regions.push_back(fuse(region));
+      return group;
+    }
     if (node(exit).derives_weights) {
       group.kind = Group::Kind::Weight;
     } else if (members.size() == 1 && node(exit).op.structure() == Structure::Reshape &&

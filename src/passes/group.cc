@@ -77,7 +77,7 @@ loop::Function to_function(const Group& group) {
 }
 
 std::string to_string(const std::vector<Group>& groups) {
-  constexpr std::array kKinds{"kernel", "weight", "alias"};
+  constexpr std::array kKinds{"kernel", "weight", "alias", "host"};
   std::string text;
   for (const Group& group : groups) {
     std::vector<std::string_view> operators;
@@ -86,6 +86,7 @@ std::string to_string(const std::vector<Group>& groups) {
     std::vector<std::string> sources = sources_of(group);
     text += fmt::format("{} {}{}{:?}\n", kKinds.at(static_cast<size_t>(group.kind)),
                         fmt::join(operators, " "), sources.empty() ? "" : "  # ", fmt::join(sources, ", "));
+    for (const std::vector<Group>& region : group.regions) text += "{\n" + to_string(region) + "}\n";
   }
   return text;
 }

@@ -11,6 +11,7 @@ struct Group {
     Kernel,  // runs with the model
     Weight,  // reads only weights and has static shapes, so it runs once, when the model is compiled
     Alias,   // needs no code: its one output is the bytes of its one input
+    Host,    // one node of graph/control.h, with that node's own inputs and results
   };
 
   Kind kind = Kind::Kernel;
@@ -18,6 +19,7 @@ struct Group {
   // Each is listed once. Constants of one element are part of the code, and are not inputs.
   graph::Values inputs;
   graph::Values outputs;
+  std::vector<std::vector<Group>> regions;  // of a Host group
 };
 
 // An identifier made of operator names: "conv_add_relu".

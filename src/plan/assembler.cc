@@ -119,19 +119,28 @@ int64_t Assembler::define_buffer(Opcode opcode, std::vector<int64_t> operands) {
   return function_.buffer_count++;
 }
 
-int64_t Assembler::reserve_pool(Register bytes) {
-  function_.code.push_back({Opcode::Reserve, {function_.pool_count, bytes}});
-  return function_.pool_count++;
+Register Assembler::new_variable() {
+  known_values_.emplace_back();
+  return std::ssize(known_values_) - 1;
+}
+
+Register Assembler::define(const expr::Expr& dimension) { return translated_[dimension] = new_variable(); }
+
+size_t Assembler::emit(Opcode opcode, std::vector<int64_t> operands) {
+  function_.code.push_back({opcode, std::move(operands)});
+  return position() - 1;
+}
+
+void Assembler::conditionally(const std::function<void()>& write) {
+  auto before = std::tuple(computed_, translated_, required_);
+  write();
+  std::tie(computed_, translated_, required_) = std::move(before);
 }
 
 void Assembler::require(Register condition, std::string message) {
   if (known_value(condition) == 1 || !required_.insert(condition).second) return;
   function_.code.push_back({Opcode::Assert, {condition, std::ssize(function_.messages)}});
   function_.messages.push_back(std::move(message));
-}
-
-void Assembler::copy(int64_t to, int64_t from, Register bytes) {
-  function_.code.push_back({Opcode::Copy, {to, from, bytes}});
 }
 
 void Assembler::call(runtime::CallSite site, Register scratch_bytes, const std::vector<int64_t>& buffers,

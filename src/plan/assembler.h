@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -15,7 +16,7 @@ namespace tilery::plan {
 
 using Register = int64_t;
 
-// Writes one function of straight-line bytecode. It folds constants and computes each value once.
+// Writes one function of bytecode. It folds constants and computes each value once.
 class Assembler {
  public:
   // The dimension variables, in the order of the signature.
@@ -29,10 +30,22 @@ class Assembler {
 
   // Each returns the number of the new thing.
   int64_t define_buffer(runtime::Opcode opcode, std::vector<int64_t> operands);
-  int64_t reserve_pool(Register bytes);
+  int64_t new_buffer() { return function_.buffer_count++; }
+  int64_t new_pool() { return function_.pool_count++; }
+  // A register that `emit` may set, and set again.
+  Register new_variable();
+  // The same, as the value of a dimension.
+  Register define(const expr::Expr& dimension);
+
+  // Returns the instruction's position.
+  size_t emit(runtime::Opcode opcode, std::vector<int64_t> operands);
+  size_t position() const { return function_.code.size(); }
+  // Makes an earlier jump lead to the next instruction.
+  void land(size_t jump) { function_.code[jump].operands.back() = static_cast<int64_t>(position()); }
+  // For code that may be skipped or repeated: nothing that it computes is reused after it.
+  void conditionally(const std::function<void()>& write);
 
   void require(Register condition, std::string message);
-  void copy(int64_t to, int64_t from, Register bytes);
   void call(runtime::CallSite site, Register scratch_bytes, const std::vector<int64_t>& buffers,
             const std::vector<Register>& dims);
 

@@ -5,8 +5,10 @@
 
 #include "expr/printer.h"
 #include "plan/assembler.h"
-#include "plan/memory.h"
+#include "plan/lifetimes.h"
+#include "plan/signature.h"
 #include "support/error.h"
+#include "support/lists.h"
 
 namespace tilery::plan {
 namespace {
@@ -14,54 +16,23 @@ namespace {
 using expr::Expr;
 using runtime::Opcode;
 
-std::vector<Expr> dimensions_of(const Entry& entry) {
-  std::vector<Expr> dimensions;
-  for (const NamedTensor& input : entry.inputs) {
-    for (const Expr& size : entry.tensors[input.tensor].shape) {
-      if (size.op() == expr::Op::Variable && std::ranges::count(dimensions, size) == 0)
-        dimensions.push_back(size);
-    }
-  }
-  return dimensions;
-}
-
-runtime::Signature signature_of(const Entry& entry, const std::vector<Expr>& dimensions) {
-  const auto extent_of = [&](const Expr& size) -> runtime::Extent {
-    if (const auto fixed = size.as_integer()) return {.fixed = fixed};
-    const size_t index = std::ranges::find(dimensions, size) - dimensions.begin();
-    if (index < dimensions.size()) return {.dimension = index, .text = size.name()};
-    return {.text = to_string(size)};
-  };
-  const auto describe = [&](const NamedTensor& named) {
-    const Tensor& tensor = entry.tensors[named.tensor];
-    if (tensor.shape.size() > runtime::kMaxRank)
-      throw unsupported("'{}' has more than {} axes", named.name, runtime::kMaxRank);
-    runtime::TensorInfo info{named.name, tensor.dtype};
-    for (const Expr& size : tensor.shape) info.shape.push_back(extent_of(size));
-    return info;
-  };
-
-  runtime::Signature signature{entry.name};
-  for (const Expr& dimension : dimensions) {
-    const expr::Interval range = dimension.declared_range();
-    signature.dimensions.push_back({dimension.name(), std::max<int64_t>(range.min, 0), range.max});
-  }
-  for (const NamedTensor& input : entry.inputs) signature.inputs.push_back(describe(input));
-  for (const NamedTensor& output : entry.outputs) signature.outputs.push_back(describe(output));
-  return signature;
-}
-
 // Temporaries that go into one pool.
 struct Tenants {
   std::vector<TensorId> tensors;
   std::vector<Lifetime> lifetimes;
 };
 
-// Writes an entry's checks, then its allocations, then its calls: a bad input fails before any work is done.
+// Checks and allocations come as soon as their sizes are known, so that without data-dependent sizes a bad
+// input fails before any work is done.
 class EntryLowering {
  public:
-  EntryLowering(const Entry& entry, const std::vector<Expr>& dimensions)
-      : entry_(entry), code_(dimensions), buffers_(entry.tensors.size()) {
+  EntryLowering(const Entry& entry, const std::vector<Expr>& dimensions,
+                const std::map<std::string, int64_t>& kernels)
+      : entry_(entry),
+        kernels_(kernels),
+        code_(dimensions),
+        buffers_(entry.tensors.size()),
+        outputs_(entry.outputs.size()) {
     for (const Tensor& tensor : entry.tensors) {
       const auto* alias = std::get_if<Alias>(&tensor.source);
       TILERY_ASSERT(!alias || (alias->of >= 0 && alias->of < owners_.size()));
@@ -69,17 +40,16 @@ class EntryLowering {
     }
   }
 
-  runtime::Function run(const std::map<std::string, int64_t>& kernels) {
+  runtime::Function run() {
     check_inputs();
     for (size_t i = 0; i < entry_.inputs.size(); ++i) {
       buffers_[entry_.inputs[i].tensor] = code_.define_buffer(Opcode::Input, {static_cast<int64_t>(i)});
     }
-    const std::vector<int64_t> outputs = allocate_outputs();
-    place_temporaries();
-    for (const KernelCall& call : entry_.calls) emit_call(call, kernels.at(call.symbol));
-    for (size_t i = 0; i < outputs.size(); ++i) {
+    emit_scope(entry_.scope, entry_.outputs);
+    for (size_t i = 0; i < outputs_.size(); ++i) {
       const TensorId tensor = entry_.outputs[i].tensor;
-      if (buffer_of(tensor) != outputs[i]) code_.copy(outputs[i], buffer_of(tensor), bytes_of(tensor));
+      if (buffer_of(tensor) != outputs_[i])
+        code_.emit(Opcode::Copy, {outputs_[i], buffer_of(tensor), bytes_of(tensor)});
     }
     return std::move(code_).finish();
   }
@@ -102,8 +72,6 @@ class EntryLowering {
                                   to_string(shape[axis])));
       }
     }
-    for (const Assertion& assertion : entry_.assertions)
-      code_.require(code_.value_of(assertion.condition), assertion.message);
   }
 
   Register size_of(const Expr& size) {
@@ -130,29 +98,66 @@ class EntryLowering {
     return bytes;
   }
 
-  // A temporary is computed straight into the first output that shows it.
-  std::vector<int64_t> allocate_outputs() {
-    std::vector<int64_t> outputs;
-    for (const NamedTensor& output : entry_.outputs) {
-      std::vector<int64_t> operands{std::ssize(outputs)};
-      for (const Expr& size : entry_.tensors[output.tensor].shape) operands.push_back(size_of(size));
-      bytes_of(output.tensor);  // refuses an impossible size now
-      outputs.push_back(code_.define_buffer(Opcode::Output, std::move(operands)));
-      if (needs_memory(owners_[output.tensor])) buffers_[owners_[output.tensor]] = outputs.back();
+  // What happens at one of a scope's Stages.
+  struct Preparation {
+    std::vector<const Assertion*> assertions;
+    std::vector<size_t> outputs;
+    std::map<TensorId, Lifetime> tensors;
+  };
+
+  void emit_scope(const Scope& scope, std::span<const NamedTensor> outputs = {}) {
+    const Stages stages(scope);
+    const auto stage_of = [&](TensorId tensor) { return stages.known_at(entry_.tensors[tensor].shape); };
+    std::map<size_t, Preparation> preparations;
+    for (const Assertion& assertion : scope.assertions)
+      preparations[stages.known_at({&assertion.condition, 1})].assertions.push_back(&assertion);
+    for (size_t i = 0; i < outputs.size(); ++i)
+      preparations[stage_of(outputs[i].tensor)].outputs.push_back(i);
+    for (auto [tensor, lifetime] : find_lifetimes(scope, owners_)) {
+      // An output that shows the tensor under a shape known only later is copied from it at the end.
+      if (std::ranges::any_of(outputs, [&, id = tensor](const NamedTensor& output) {
+            return owners_[output.tensor] == id;
+          })) {
+        lifetime.last = static_cast<int>(scope.steps.size());
+      }
+      if (needs_memory(tensor)) preparations[stage_of(tensor)].tensors.emplace(tensor, lifetime);
     }
-    return outputs;
+
+    for (size_t stage = 0; stage <= scope.steps.size(); ++stage) {
+      if (const auto found = preparations.find(stage); found != preparations.end()) prepare(found->second);
+      if (stage == scope.steps.size()) break;
+      const Step& step = scope.steps[stage];
+      std::visit([&](const auto& action) { emit(action, step); }, step.action);
+    }
   }
 
-  void place_temporaries() {
-    std::map<TensorId, Lifetime> lifetimes;
-    for (int step = 0; step < std::ssize(entry_.calls); ++step) {
-      for (const TensorId argument : entry_.calls[step].arguments) {
-        if (needs_memory(owners_[argument]))
-          lifetimes.try_emplace(owners_[argument], Lifetime{step}).first->second.last = step;
-      }
-    }
+  void prepare(const Preparation& preparation) {
+    for (const Assertion* assertion : preparation.assertions)
+      code_.require(code_.value_of(assertion->condition), assertion->message);
+    for (const size_t output : preparation.outputs) allocate_output(output);
+    place_temporaries(preparation.tensors);
+  }
+
+  // A temporary is computed straight into the first output that shows it.
+  void allocate_output(size_t output) {
+    const TensorId tensor = entry_.outputs[output].tensor;
+    std::vector<int64_t> operands{static_cast<int64_t>(output)};
+    for (const Expr& size : entry_.tensors[tensor].shape) operands.push_back(size_of(size));
+    bytes_of(tensor);  // refuses an impossible size now
+    outputs_[output] = code_.define_buffer(Opcode::Output, std::move(operands));
+    if (needs_memory(owners_[tensor])) buffers_[owners_[tensor]] = outputs_[output];
+  }
+
+  int64_t reserve_pool(Register bytes) {
+    const int64_t pool = code_.new_pool();
+    code_.emit(Opcode::Reserve, {pool, bytes});
+    return pool;
+  }
+
+  void place_temporaries(const std::map<TensorId, Lifetime>& lifetimes) {
     Tenants fixed, variable;
     for (auto [tensor, lifetime] : lifetimes) {
+      if (!needs_memory(tensor)) continue;
       const Register bytes = bytes_of(tensor);
       lifetime.size = code_.known_value(bytes).value_or(bytes);
       Tenants& tenants = code_.known_value(bytes) ? fixed : variable;
@@ -165,8 +170,8 @@ class EntryLowering {
 
   void place_fixed(const Tenants& tenants) {
     const ArenaLayout layout = lay_out_arena(tenants.lifetimes);
-    arena_bytes_ = layout.size;
-    const int64_t pool = code_.reserve_pool(code_.constant(layout.size));
+    arena_bytes_ += layout.size;
+    const int64_t pool = reserve_pool(code_.constant(layout.size));
     for (size_t i = 0; i < tenants.tensors.size(); ++i) {
       buffers_[tenants.tensors[i]] =
           code_.define_buffer(Opcode::Place, {pool, code_.constant(layout.offsets[i])});
@@ -187,36 +192,153 @@ class EntryLowering {
       const Register aligned = code_.apply(Opcode::And, padded, code_.constant(-int64_t{kBufferAlignment}));
       offsets.push_back(code_.apply(Opcode::Add, offsets.back(), aligned));
     }
-    const int64_t pool = code_.reserve_pool(offsets.back());
+    const int64_t pool = reserve_pool(offsets.back());
     for (size_t i = 0; i < slots.size(); ++i) {
       buffers_[tenants.tensors[i]] = code_.define_buffer(Opcode::Place, {pool, offsets[slots[i]]});
     }
   }
 
   int64_t buffer_of(TensorId tensor) {
-    std::optional<int64_t>& buffer = buffers_[owners_[tensor]];
-    if (!buffer) {
-      const auto* weight = std::get_if<Weight>(&entry_.tensors[owners_[tensor]].source);
-      TILERY_ASSERT(weight != nullptr);
-      buffer = code_.define_buffer(Opcode::Weight, {weight->index});
+    if (const auto* weight = std::get_if<Weight>(&entry_.tensors[owners_[tensor]].source)) {
+      return code_.define_buffer(Opcode::Weight, {weight->index});
     }
-    return *buffer;
+    TILERY_ASSERT(buffers_[owners_[tensor]].has_value());
+    return *buffers_[owners_[tensor]];
   }
 
-  void emit_call(const KernelCall& call, int64_t kernel) {
+  void emit(const KernelCall& call, const Step&) {
     std::vector<int64_t> buffers(call.arguments.size());
     std::ranges::transform(call.arguments, buffers.begin(),
                            [&](TensorId tensor) { return buffer_of(tensor); });
     std::vector<Register> dims(call.dims.size());
     std::ranges::transform(call.dims, dims.begin(), [&](const Expr& dim) { return code_.value_of(dim); });
-    code_.call({kernel, std::ssize(buffers), call.checks, call.nodes}, size_of(call.scratch_bytes), buffers,
-               dims);
+    code_.call({kernels_.at(call.symbol), std::ssize(buffers), call.checks, call.nodes},
+               size_of(call.scratch_bytes), buffers, dims);
+  }
+
+  void emit(const ReadSizes& read, const Step& step) {
+    const int64_t buffer = buffer_of(read.tensor);
+    for (size_t i = 0; i < step.defines.size(); ++i) {
+      const Register size = code_.define(step.defines[i]);
+      code_.emit(Opcode::Load, {size, buffer, static_cast<int64_t>(i)});
+      const auto [least, most] = step.defines[i].declared_range();
+      if (least != INT64_MIN) {
+        code_.require(code_.apply(Opcode::LessEqual, code_.constant(least), size),
+                      fmt::format("{}: a size is below {}", step.place, least));
+      }
+      if (most != INT64_MAX) {
+        code_.require(code_.apply(Opcode::LessEqual, size, code_.constant(most)),
+                      fmt::format("{}: a size is above {}", step.place, most));
+      }
+    }
+  }
+
+  // Pairs of a variable that `step` defines and its next value.
+  using Moves = std::vector<std::pair<Register, Register>>;
+
+  void add_moves(Moves& moves, std::span<const Expr> to, TensorId from, const Step& step) {
+    for (size_t axis = 0; axis < to.size(); ++axis) {
+      if (!has(step.defines, to[axis])) continue;
+      // Through a copy, since the value may be another of the variables.
+      moves.emplace_back(code_.value_of(to[axis]), code_.new_variable());
+      code_.emit(Opcode::Move, {moves.back().second, size_of(entry_.tensors[from].shape[axis])});
+    }
+  }
+
+  void emit_moves(const Moves& moves) {
+    for (const auto& [to, from] : moves) code_.emit(Opcode::Move, {to, from});
+  }
+
+  // The results stay where the arm computed them: no other scope shares its pools.
+  void emit(const Branch& branch, const Step& step) {
+    for (const Expr& variable : step.defines) code_.define(variable);
+    for (const TensorId result : branch.results) buffers_[result] = code_.new_buffer();
+    const auto emit_arm = [&](const Scope& arm) {
+      code_.conditionally([&] {
+        emit_scope(arm);
+        Moves moves;
+        for (size_t i = 0; i < branch.results.size(); ++i) {
+          code_.emit(Opcode::Bind, {buffer_of(branch.results[i]), buffer_of(arm.results[i])});
+          add_moves(moves, entry_.tensors[branch.results[i]].shape, arm.results[i], step);
+        }
+        emit_moves(moves);
+      });
+    };
+    const size_t to_second = code_.emit(Opcode::JumpUnless, {code_.value_of(branch.condition), 0});
+    emit_arm(branch.arms[0]);
+    const size_t to_end = code_.emit(Opcode::Jump, {0});
+    code_.land(to_second);
+    emit_arm(branch.arms[1]);
+    code_.land(to_end);
+  }
+
+  // Each result has a pool. A carried value is copied there, out of the way of the next iteration, and a
+  // scanned one is appended.
+  void emit(const Loop& loop, const Step& step) {
+    const Register zero = code_.constant(0);
+    for (const Expr& variable : step.defines) code_.emit(Opcode::Move, {code_.define(variable), zero});
+    const Register iteration = code_.value_of(loop.iteration);
+    const Register limit = code_.value_of(loop.limit);
+    std::vector<int64_t> pools;
+    for (const TensorId result : loop.results) {
+      pools.push_back(reserve_pool(zero));
+      buffers_[result] = code_.define_buffer(Opcode::Place, {pools.back(), zero});
+    }
+    const auto carry = [&](std::span<const TensorId> values, Moves& moves) {
+      for (size_t i = 0; i < loop.initial.size(); ++i) {
+        code_.emit(Opcode::Extend, {pools[i], bytes_of(values[i])});
+        code_.emit(Opcode::Place, {buffer_of(loop.results[i]), pools[i], zero});
+        code_.emit(Opcode::Copy, {buffer_of(loop.results[i]), buffer_of(values[i]), bytes_of(values[i])});
+        add_moves(moves, entry_.tensors[loop.results[i]].shape, values[i], step);
+      }
+    };
+    Moves first;
+    carry(loop.initial, first);
+    emit_moves(first);
+
+    code_.conditionally([&] {
+      const auto head = static_cast<int64_t>(code_.position());
+      const size_t at_limit =
+          code_.emit(Opcode::JumpUnless, {code_.apply(Opcode::Less, iteration, limit), 0});
+      emit_scope(loop.body);
+      const Register proceeds = code_.apply(Opcode::Or, code_.value_of(loop.proceeds),
+                                            zero);  // a copy, which the moves leave alone
+      Moves moves{{iteration, code_.apply(Opcode::Add, iteration, code_.constant(1))}};
+      for (size_t i = loop.initial.size(); i < loop.results.size(); ++i)
+        append_scanned(loop, i, pools[i], moves, step);
+      carry(loop.body.results, moves);
+      emit_moves(moves);
+      const size_t at_stop = code_.emit(Opcode::JumpUnless, {proceeds, 0});
+      code_.emit(Opcode::Jump, {head});
+      code_.land(at_limit);
+      code_.land(at_stop);
+    });
+  }
+
+  void append_scanned(const Loop& loop, size_t i, int64_t pool, Moves& moves, const Step& step) {
+    const TensorId piece = loop.body.results[i];
+    const Register zero = code_.constant(0);
+    const Register iteration = code_.value_of(loop.iteration);
+    const size_t earlier_moves = moves.size();
+    add_moves(moves, std::span(entry_.tensors[loop.results[i]].shape).subspan(1), piece, step);
+    for (const auto& [before, now] : std::span(moves).subspan(earlier_moves)) {
+      code_.require(code_.apply(Opcode::Or, code_.apply(Opcode::Equal, iteration, zero),
+                                code_.apply(Opcode::Equal, before, now)),
+                    fmt::format("{}: a scanned output changes its shape between iterations", step.place));
+    }
+    const Register offset = code_.apply(Opcode::Mul, iteration, bytes_of(piece));
+    code_.emit(Opcode::Extend, {pool, code_.apply(Opcode::Add, offset, bytes_of(piece))});
+    code_.emit(Opcode::Copy,
+               {code_.define_buffer(Opcode::Place, {pool, offset}), buffer_of(piece), bytes_of(piece)});
+    code_.emit(Opcode::Place, {buffer_of(loop.results[i]), pool, zero});
   }
 
   const Entry& entry_;
+  const std::map<std::string, int64_t>& kernels_;
   Assembler code_;
   std::vector<TensorId> owners_;  // for each tensor: itself, or what its chain of aliases ends at
   std::vector<std::optional<int64_t>> buffers_;  // for each owner
+  std::vector<int64_t> outputs_;                 // their buffers
   int64_t arena_bytes_ = 0;
 };
 
@@ -226,14 +348,14 @@ LoweredProgram lower(const Program& program) {
   LoweredProgram lowered;
   std::map<std::string, int64_t> kernels;
   for (const Entry& entry : program.entries) {
-    for (const KernelCall& call : entry.calls) {
+    for_each_call(entry.scope, [&](const KernelCall& call) {
       if (kernels.try_emplace(call.symbol, kernels.size()).second)
         lowered.plan.kernels.push_back({call.symbol, call.backend});
-    }
+    });
     const std::vector<Expr> dimensions = dimensions_of(entry);
     lowered.signatures.push_back(signature_of(entry, dimensions));
-    EntryLowering lowering(entry, dimensions);
-    lowered.plan.functions.push_back(lowering.run(kernels));
+    EntryLowering lowering(entry, dimensions, kernels);
+    lowered.plan.functions.push_back(lowering.run());
     lowered.arena_bytes = std::max(lowered.arena_bytes, lowering.arena_bytes());
   }
   return lowered;

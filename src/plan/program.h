@@ -1,6 +1,8 @@
-// What the pipeline hands to planning: tensors, and kernel calls in the order in which they run.
+// What the pipeline hands to planning: tensors, and steps in the order in which they run.
 #pragma once
 
+#include <array>
+#include <functional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -15,6 +17,7 @@ using TensorId = int;
 // Where a tensor's elements come from.
 struct Input {};      // the caller
 struct Temporary {};  // the first call that names it
+struct Result {};     // a branch or a loop
 struct Weight {
   int index;  // from ArtifactWriter::add_weight
 };
@@ -25,7 +28,7 @@ struct Alias {
 struct Tensor {
   DType dtype;
   expr::Shape shape;
-  std::variant<Input, Temporary, Weight, Alias> source;
+  std::variant<Input, Temporary, Result, Weight, Alias> source;
 };
 
 struct NamedTensor {
@@ -43,26 +46,64 @@ struct KernelCall {
   std::string backend = "cpu";
 };
 
-// Something that the inputs' sizes must satisfy. It is checked before any kernel runs.
+// Something that sizes must satisfy. It is checked as soon as its variables have their values.
 struct Assertion {
   expr::Expr condition;
   std::string message;
 };
 
-// Expressions range over dimension variables, each of which must be a whole axis of some input.
+struct Step;
+
+// A nested scope may use the tensors of those around it. Its results must be tensors that it computes itself.
+struct Scope {
+  std::vector<Assertion> assertions;
+  std::vector<Step> steps;
+  std::vector<TensorId> results;
+};
+
+// These three mirror the nodes of graph/control.h.
+struct ReadSizes {
+  TensorId tensor;
+};
+
+struct Branch {
+  expr::Expr condition;
+  std::array<Scope, 2> arms;
+  std::vector<TensorId> results;
+};
+
+struct Loop {
+  expr::Expr iteration;
+  expr::Expr limit;
+  expr::Expr proceeds;
+  std::vector<TensorId> initial;
+  Scope body;
+  std::vector<TensorId> results;  // the body reads the carried values here, too
+};
+
+struct Step {
+  std::variant<KernelCall, ReadSizes, Branch, Loop> action;
+  std::vector<expr::Expr> defines;  // the dimension variables that get their values here
+  std::string place;                // how messages about these begin
+};
+
+// Expressions range over dimension variables, each of which is a whole axis of some input or is defined by an
+// earlier step.
 struct Entry {
   std::string name = "main";
   std::vector<Tensor> tensors;
   std::vector<NamedTensor> inputs;
   std::vector<NamedTensor> outputs;  // of any source, and possibly repeated
-  std::vector<Assertion> assertions;
-  std::vector<KernelCall> calls;
+  Scope scope;
 
   TensorId add(Tensor tensor) {
     tensors.push_back(std::move(tensor));
     return static_cast<TensorId>(tensors.size()) - 1;
   }
 };
+
+// In the order of the text, nested scopes included.
+void for_each_call(const Scope& scope, const std::function<void(const KernelCall&)>& visit);
 
 // Entries share kernels and weights.
 struct Program {

@@ -16,9 +16,10 @@ constexpr OpcodeInfo kOpcodes[] = {
     {"min", "Rrr"},        {"max", "Rrr"},   {"equal", "Rrr"},  {"less", "Rrr"},      {"less_equal", "Rrr"},
     {"and", "Rrr"},        {"or", "Rrr"},    {"xor", "Rrr"},    {"constant", "Rn"},   {"select", "Rrrr"},
     {"input_size", "Rin"}, {"assert", "rm"}, {"reserve", "pr"}, {"place", "Bpr"},     {"input", "Bi"},
-    {"weight", "Bw"},      {"output", "Bo"}, {"copy", "bbr"},   {"call", "sr"},
+    {"weight", "Bw"},      {"output", "Bo"}, {"copy", "bbr"},   {"call", "sr"},       {"load", "Rbn"},
+    {"move", "Rr"},        {"bind", "Bb"},   {"extend", "pr"},  {"jump", "l"},        {"jump_unless", "rl"},
 };
-static_assert(std::size(kOpcodes) == static_cast<size_t>(Opcode::Call) + 1);
+static_assert(std::size(kOpcodes) == static_cast<size_t>(Opcode::JumpUnless) + 1);
 
 // Each record's fields are listed once, for writing and for reading.
 template <class Codec, class Record>

@@ -42,11 +42,18 @@ enum class Opcode : uint8_t {
   Output,   // buffer, output, one size for each axis
   Copy,     // buffer, buffer, bytes
   Call,     // site, scratch bytes, the site's buffers, its dims
+
+  Load,        // register, buffer of int64, position
+  Move,        // register, register
+  Bind,        // buffer, buffer
+  Extend,      // pool, bytes: as Reserve, but the contents stay
+  Jump,        // label. Jumping back lets the caller interrupt the run.
+  JumpUnless,  // condition, label
 };
 
 // How an opcode is written. `operands` has a letter for each: r reads a register and R sets one, b and B do
-// the same for a buffer, and p is a pool, i an input, o an output, w a weight, m a message, s a call site and
-// n a number.
+// the same for a buffer, and p is a pool, i an input, o an output, w a weight, m a message, s a call site, l
+// the position of an instruction and n a number.
 struct OpcodeInfo {
   std::string_view name;
   std::string_view operands;

@@ -27,12 +27,20 @@ std::string disassemble(const Plan& plan, const Function& function, const Signat
       case 'o': return in_quotes(signature.outputs[operand].name);
       case 'm': return in_quotes(function.messages[operand]);
       case 's': return printable(plan.kernels[function.sites[operand].kernel].symbol);
+      case 'l': return fmt::format("L{}", operand);
       default: return std::to_string(operand);
     }
   };
 
   std::string text = printable(signature.name) + ":\n";
+  std::vector<bool> is_target(function.code.size() + 1);
   for (const Instruction& instruction : function.code) {
+    if (info_of(instruction.opcode).operands.back() == 'l') is_target[instruction.operands.back()] = true;
+  }
+  for (size_t position = 0; position < is_target.size(); ++position) {
+    if (is_target[position]) text += fmt::format("L{}:\n", position);
+    if (position == function.code.size()) break;
+    const Instruction& instruction = function.code[position];
     if (instruction.opcode == Opcode::Constant) {
       registers[instruction.operands[0]] = std::to_string(instruction.operands[1]);
       continue;

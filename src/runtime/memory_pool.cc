@@ -37,6 +37,14 @@ void MemoryPool::grow(size_t bytes) {
   if (huge) madvise(data_, size, MADV_HUGEPAGE);
 }
 
+void MemoryPool::extend(size_t bytes) {
+  if (bytes <= capacity_ && data_) return;
+  MemoryPool larger;
+  std::copy_n(data_, capacity_, larger.reserve(std::max(bytes, 2 * capacity_)));
+  std::swap(data_, larger.data_);
+  std::swap(capacity_, larger.capacity_);
+}
+
 void MemoryPool::release() {
   if (data_) munmap(data_, capacity_);
   data_ = nullptr;

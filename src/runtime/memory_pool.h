@@ -19,6 +19,8 @@ class MemoryPool {
     if (bytes > capacity_ || !data_) grow(bytes);
     return data_;
   }
+  // Keeps the contents, and at least doubles when it grows.
+  void extend(size_t bytes);
   std::byte* data() const { return data_; }
   size_t capacity() const { return capacity_; }
 

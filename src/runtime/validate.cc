@@ -60,7 +60,9 @@ class Validator {
     if (instruction.opcode == Opcode::InputSize) {
       require(is_index(operands[2], signature_.inputs[operands[1]].shape.size()), "an axis is out of range");
     }
-    if (instruction.opcode == Opcode::Reserve) pools_[operands[0]] = true;
+    if (instruction.opcode == Opcode::Load) require(operands[2] >= 0, "a position is negative");
+    if (instruction.opcode == Opcode::Reserve || instruction.opcode == Opcode::Extend)
+      pools_[operands[0]] = true;
     if (instruction.opcode == Opcode::Place) require(pools_[operands[1]], "a pool is not reserved");
     if (kinds[0] == 'R') registers_[operands[0]] = true;
     if (kinds[0] == 'B') buffers_[operands[0]] = true;
@@ -78,6 +80,7 @@ class Validator {
       case 'w': return is_index(operand, weight_count_);
       case 'm': return is_index(operand, function_.messages.size());
       case 's': return is_index(operand, function_.sites.size());
+      case 'l': return is_index(operand, function_.code.size() + 1);
       default: return true;
     }
   }

@@ -63,7 +63,8 @@ void Vm::run(std::span<const TensorView> inputs, OutputAllocator& outputs) {
   }
   std::fill_n(registers_.begin(), signature.dimensions.size(), kUnbound);
   for (size_t i = 0; i < inputs.size(); ++i) check_input(inputs, i);
-  for (const Instruction& instruction : executable_.function.code) execute(instruction, inputs, outputs);
+  const std::vector<Instruction>& code = executable_.function.code;
+  for (next_ = 0; next_ < code.size();) execute(code[next_++], inputs, outputs);
 }
 
 // Also binds the dimensions that the input's shape decides.
@@ -167,6 +168,17 @@ void Vm::execute(const Instruction& instruction, std::span<const TensorView> inp
       if (value(2) > 0) std::memcpy(buffer(0), buffer(1), value(2));
       break;
     case Opcode::Call: call(instruction); break;
+    case Opcode::Load: value(0) = static_cast<const int64_t*>(buffer(1))[operands[2]]; break;
+    case Opcode::Move: value(0) = value(1); break;
+    case Opcode::Bind: buffer(0) = buffer(1); break;
+    case Opcode::Extend: pools_[operands[0]].extend(value(1)); break;
+    case Opcode::Jump:
+      if (operands[0] < next_) outputs.poll();
+      next_ = operands[0];
+      break;
+    case Opcode::JumpUnless:
+      if (!value(0)) next_ = operands[1];
+      break;
   }
 }
 

@@ -10,10 +10,12 @@
 
 namespace tilery::runtime {
 
-// Gives memory for each output, once its shape is known.
+// The caller's side of a run. It gives memory for each output, once its shape is known.
 class OutputAllocator {
  public:
   virtual void* allocate(size_t output, std::span<const int64_t> shape) = 0;
+  // Called between the iterations of a loop. It may throw to end the run.
+  virtual void poll() {}
 
  protected:
   ~OutputAllocator() = default;
@@ -45,6 +47,7 @@ class Vm {
 
   Executable executable_;
   ParallelContext context_;
+  size_t next_ = 0;  // the position of the next instruction
   std::vector<int64_t> registers_;
   std::vector<void*> buffers_;
   std::vector<MemoryPool> pools_;

@@ -27,7 +27,7 @@ Entry chain(const expr::Shape& shape) {
   entry.inputs = {{"x", last}};
   for (int i = 0; i < 4; ++i) {
     const TensorId next = entry.add({DType::Float32, shape, Temporary{}});
-    entry.calls.push_back({"step", {last, next}});
+    entry.scope.steps.push_back({KernelCall{"step", {last, next}}});
     last = next;
   }
   entry.outputs = {{"y", last}};
@@ -70,7 +70,7 @@ TEST(Lower, OutputsThatNoKernelWritesAreCopied) {
   const TensorId result = entry.add({DType::Int8, {6}, Temporary{}});
   const TensorId reshaped = entry.add({DType::Int8, {2, 3}, Alias{result}});
   entry.inputs = {{"x", x}};
-  entry.calls = {{"k", {x, result}}};
+  entry.scope.steps = {{KernelCall{"k", {x, result}}}};
   entry.outputs = {{"reshaped", reshaped}, {"result", result}, {"x", x}, {"weight", weight}};
   EXPECT_THAT(listing(entry), HasSubstr(R"(
   call k, 0, b0, b1
@@ -83,13 +83,14 @@ TEST(Lower, OutputsThatNoKernelWritesAreCopied) {
 
 TEST(Lower, AnAliasKeepsItsTensorAlive) {
   Entry entry = chain({16});
-  entry.calls.back().arguments.push_back(entry.add({DType::Float32, {4, 4}, Alias{1}}));
+  std::get<KernelCall>(entry.scope.steps.back().action)
+      .arguments.push_back(entry.add({DType::Float32, {4, 4}, Alias{1}}));
   EXPECT_EQ(lower({{entry}}).arena_bytes, 3 * 64);
 }
 
 TEST(Lower, RefusesWhatCannotBeComputed) {
   Entry entry = chain({1});
-  entry.calls[0].dims = {expr::dimension("stray")};
+  std::get<KernelCall>(entry.scope.steps[0].action).dims = {expr::dimension("stray")};
   EXPECT_THAT([&] { listing(entry); }, ThrowsMessage<Error>(HasSubstr("'stray'")));
   EXPECT_THAT([&] { listing(chain({int64_t{1} << 40, int64_t{1} << 40})); },
               ThrowsMessage<Error>(HasSubstr("too large")));
@@ -101,7 +102,7 @@ int64_t size_at_run_time(Expr (*formula)(const Expr&), int64_t size) {
   Entry entry;
   entry.inputs = {{"x", entry.add({DType::Int8, {n, 0}, Input{}})}};
   entry.outputs = {{"y", entry.add({DType::Int8, {formula(n), 0}, Temporary{}})}};
-  entry.assertions = {{~equal(n, 13), "unlucky"}};
+  entry.scope.assertions = {{~equal(n, 13), "unlucky"}};
   const LoweredProgram lowered = lower({{entry}});
 
   struct : runtime::OutputAllocator {

@@ -1,0 +1,15 @@
+#include "plan/program.h"
+
+namespace tilery::plan {
+
+void for_each_call(const Scope& scope, const std::function<void(const KernelCall&)>& visit) {
+  for (const Step& step : scope.steps) {
+    if (const auto* call = std::get_if<KernelCall>(&step.action)) visit(*call);
+    if (const auto* loop = std::get_if<Loop>(&step.action)) for_each_call(loop->body, visit);
+    if (const auto* branch = std::get_if<Branch>(&step.action)) {
+      for (const Scope& arm : branch->arms) for_each_call(arm, visit);
+    }
+  }
+}
+
+}  // namespace tilery::plan
