@@ -4,6 +4,7 @@
 #include "onnx/converters.h"
 #include "onnx/tensor_reader.h"
 #include "ops/activation.h"
+#include "ops/storage.h"
 #include "ops/view.h"
 #include "support/error.h"
 
@@ -110,8 +111,12 @@ Values prelu(Builder& g, NodeReader& node) {
   return {ops::reshape(g, y, x.shape())};
 }
 
+Value decoded(Builder& g, const Value& x) { return ops::cast(g, x, ops::arithmetic_type(x.dtype())); }
+
+Values is_nan(Builder& g, NodeReader& node) { return {g.add(ops::kIsNan, {decoded(g, node.input(0))})}; }
+
 Values is_inf(Builder& g, NodeReader& node) {
-  Value x = node.input(0);
+  Value x = decoded(g, node.input(0));
   ops::expect_same_dtype({&x.type(), 1}, ops::Domain::Float);
   // Nothing equals NaN.
   Value positive = scalar(x.dtype(), node.flag("detect_positive", true) ? INFINITY : NAN);
@@ -137,10 +142,11 @@ Values where(Builder& g, NodeReader& node) {
 }
 
 Values cast_to(Builder& g, NodeReader& node, DType dtype) {
-  // These two are about 8-bit floats.
-  node.ignore("saturate");
-  node.ignore("round_mode");
-  return {ops::cast(g, node.input(0), dtype)};
+  ops::Narrowing narrowing{.saturates = node.flag("saturate", true)};
+  std::string_view rounding = node.choice("round_mode", {"up", "down", "nearest"});
+  if (rounding == "down") narrowing.rounding = ops::Narrowing::Rounding::Down;
+  if (rounding == "nearest") narrowing.rounding = ops::Narrowing::Rounding::Nearest;
+  return {ops::narrow(g, node.input(0), dtype, narrowing)};
 }
 
 Values cast(Builder& g, NodeReader& node) { return cast_to(g, node, dtype_from_onnx(node.integer("to"))); }
@@ -201,7 +207,7 @@ ConverterTable elementwise_converters() {
       {"HardSwish", direct(kHardSwish)},
       {"Identity", identity},
       {"IsInf", is_inf},
-      {"IsNaN", direct(kIsNan)},
+      {"IsNaN", is_nan},
       {"LeakyRelu", direct(kLeakyRelu, {{"alpha", 0.01F}})},
       {"Less", direct(kLess)},
       {"LessOrEqual", direct(kLessEqual)},

@@ -78,12 +78,7 @@ ops::Window read_window(NodeReader& node, const Value& x, const std::vector<int6
 Values conv(Builder& g, NodeReader& node) {
   Values inputs{node.input(0), node.input(1)};
   if (node.has_input(2)) inputs.push_back(node.input(2));
-  const Shape& weights = inputs[1].shape();
-  if (weights.size() < 3) throw invalid_model("weights of shape {} have no window", expr::to_string(weights));
-  std::vector<int64_t> sizes = node.has("kernel_shape")
-                                   ? node.integers("kernel_shape")
-                                   : to_integers({weights.begin() + 2, weights.end()}, "the window's size");
-  return {g.add(ops::Conv{read_window(node, inputs[0], sizes), node.integer("group", 1)}, inputs)};
+  return {convolve(g, node, inputs)};
 }
 
 ops::Window read_pool_window(NodeReader& node) {
@@ -104,6 +99,15 @@ Values average_pool(Builder& g, NodeReader& node) {
 }
 
 }  // namespace
+
+Value convolve(Builder& g, NodeReader& node, const Values& inputs) {
+  const Shape& weights = inputs[1].shape();
+  if (weights.size() < 3) throw invalid_model("weights of shape {} have no window", expr::to_string(weights));
+  std::vector<int64_t> sizes = node.has("kernel_shape")
+                                   ? node.integers("kernel_shape")
+                                   : to_integers({weights.begin() + 2, weights.end()}, "the window's size");
+  return g.add(ops::Conv{read_window(node, inputs[0], sizes), node.integer("group", 1)}, inputs);
+}
 
 ConverterTable layer_converters() {
   return {

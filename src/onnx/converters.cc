@@ -7,8 +7,9 @@ namespace tilery::onnx {
 const ConverterTable& all_converters() {
   static const ConverterTable table = [] {
     ConverterTable all;
-    for (auto family : {constant_converters, elementwise_converters, layer_converters, reduction_converters,
-                        view_converters}) {
+    for (auto family : {attention_converters, constant_converters, elementwise_converters, layer_converters,
+                        microsoft_attention_converters, microsoft_layer_converters, quantized_converters,
+                        reduction_converters, view_converters}) {
       all.merge(family());
     }
     return all;

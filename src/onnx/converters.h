@@ -8,17 +8,24 @@
 
 namespace tilery::onnx {
 
-// Returns the node's first outputs. It is an error if the model uses a later one.
+// Returns the node's first outputs. It is an error if the model uses a later one, or one that is undefined.
 using Converter = std::function<Values(graph::Builder& g, NodeReader& node)>;
 using ConverterTable = std::map<std::string_view, Converter>;
 
 // One family to a file.
+ConverterTable attention_converters();
 ConverterTable constant_converters();
 ConverterTable elementwise_converters();
 ConverterTable layer_converters();
+ConverterTable microsoft_attention_converters();
+ConverterTable microsoft_layer_converters();
+ConverterTable quantized_converters();
 ConverterTable reduction_converters();
 ConverterTable view_converters();
 
 const ConverterTable& all_converters();
+
+// Convolves (input, weights, optional bias) as the attributes of Conv say.
+Value convolve(graph::Builder& g, NodeReader& node, const Values& inputs);
 
 }  // namespace tilery::onnx

@@ -119,7 +119,8 @@ class Importer {
       for (size_t i = 0; i < node.outputs.size(); ++i) {
         std::string_view name = node.outputs[i];
         if (name.empty() || !used_.contains(name)) continue;
-        if (i >= results.size()) throw unsupported("output {}, '{}', is not supported", i, name);
+        if (i >= results.size() || !results[i].defined())
+          throw unsupported("output {}, '{}', is not supported", i, name);
         values_[name] = results[i];
       }
     } catch (const Error& error) {
@@ -131,7 +132,7 @@ class Importer {
   Value value_named(std::string_view name) {
     Value& value = values_[name];
     try {
-      if (!value.defined()) value = tensors_.read(initializers_.at(name));
+      if (!value.defined()) value = tensors_.read(builder_, initializers_.at(name));
     } catch (const Error& error) {
       throw error.within(fmt::format("initializer '{}'", name));
     }

@@ -91,7 +91,9 @@ std::vector<int64_t> NodeReader::integers(std::string_view name) {
 
 std::vector<float> NodeReader::reals(std::string_view name) { return attribute(name, Type::Floats).reals; }
 
-Value NodeReader::tensor(std::string_view name) { return tensors_.read(attribute(name, Type::Tensor).bytes); }
+Value NodeReader::tensor(std::string_view name) {
+  return tensors_.read(builder_, attribute(name, Type::Tensor).bytes);
+}
 
 std::string_view NodeReader::choice(std::string_view name, std::initializer_list<std::string_view> choices) {
   if (!has(name)) return *choices.begin();

@@ -25,6 +25,7 @@ class NodeReader {
 
   bool has_input(size_t i) const { return i < inputs_.size() && inputs_[i].defined(); }
   Value input(size_t i);
+  Value optional_input(size_t i) { return has_input(i) ? input(i) : Value(); }
   Values all_inputs();
   // The elements of an integer input, as expressions of dimensions, or as numbers that must be known now.
   Shape input_sizes(size_t i);

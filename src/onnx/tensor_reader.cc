@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "ops/storage.h"
 #include "support/bytes.h"
 #include "support/error.h"
 #include "support/mapped_file.h"
@@ -18,11 +19,19 @@ namespace fs = std::filesystem;
 static_assert(std::endian::native == std::endian::little, "ONNX's bytes are used as they are");
 
 // In the order of TensorProto.DataType, from 1.
-constexpr std::array<std::string_view, 26> kTypeNames{
-    "float32",    "uint8",      "int8",         "uint16",         "int16",      "int32",          "int64",
-    "string",     "bool",       "float16",      "float64",        "uint32",     "uint64",         "complex64",
-    "complex128", "bfloat16",   "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",
-    "int4",       "float4e2m1", "float8e8m0",   "uint2",          "int2"};
+constexpr std::array<std::string_view, 26> kTypeNames{"float32",       "uint8",
+                                                      "int8",          "uint16",
+                                                      "int16",         "int32",
+                                                      "int64",         "string",
+                                                      "bool",          "float16",
+                                                      "float64",       "uint32",
+                                                      "uint64",        "complex64",
+                                                      "complex128",    "bfloat16",
+                                                      "float8_e4m3fn", "float8_e4m3fnuz",
+                                                      "float8_e5m2",   "float8_e5m2fnuz",
+                                                      "uint4",         "int4",
+                                                      "float4_e2m1fn", "float8_e8m0fnu",
+                                                      "uint2",         "int2"};
 
 std::optional<std::string_view> entry_of(const TensorProto& tensor, std::string_view key) {
   auto found = std::ranges::find(tensor.external_data, key, &KeyValue::first);
@@ -82,11 +91,12 @@ graph::Storage map_file(const fs::path& path) {
   return {file->bytes(), file};
 }
 
-graph::Value TensorReader::read(std::string_view encoded) {
+graph::Value TensorReader::read(graph::Builder& g, std::string_view encoded) {
   TensorProto tensor = parse_tensor(encoded);
   graph::TensorType type{dtype_from_onnx(tensor.data_type), {tensor.dims.begin(), tensor.dims.end()}};
   graph::check_limits(type.shape);
-  size_t size = *graph::static_size_in_bytes(type);
+  int bits = ops::bits_in(type.dtype);
+  size_t size = (*graph::static_element_count(type.shape) * bits + 7) / 8;
 
   graph::Storage storage = tensor.is_external ? external_data(tensor, size) : inline_data(tensor, type.dtype);
   if (storage.bytes.size() != size) {
@@ -97,7 +107,9 @@ graph::Value TensorReader::read(std::string_view encoded) {
       std::ranges::any_of(storage.bytes, [](std::byte b) { return b > std::byte{1}; })) {
     throw invalid_model("a bool tensor holds something other than 0 and 1");
   }
-  return graph::Value::constant(std::move(type), std::move(storage));
+  if (bits >= 8) return graph::Value::constant(std::move(type), std::move(storage));
+  return g.add(ops::Unpack{std::move(type)},
+               {graph::Value::constant({DType::UInt8, {size}}, std::move(storage))});
 }
 
 graph::Storage TensorReader::inline_data(const TensorProto& tensor, DType dtype) const {
@@ -107,7 +119,8 @@ graph::Storage TensorReader::inline_data(const TensorProto& tensor, DType dtype)
     throw invalid_model("a tensor of type {} has data in a field that is not for it", name_of(dtype));
   }
 
-  // Each number holds one element in its low bytes; that of a 16-bit float holds its bits.
+  // Each number holds one element, or one byte of packed ones, in its low bytes; that of a float holds its
+  // bits.
   size_t width = size_in_bytes(dtype);
   std::vector<std::byte> bytes(tensor.integers.size() * width);
   for (size_t i = 0; i < tensor.integers.size(); ++i)

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <map>
 
-#include "graph/value.h"
+#include "graph/builder.h"
 #include "onnx/proto.h"
 
 namespace tilery::onnx {
@@ -20,8 +20,9 @@ class TensorReader {
   TensorReader(graph::Storage model, std::optional<std::filesystem::path> path)
       : model_(std::move(model)), path_(std::move(path)) {}
 
-  // `encoded` is a TensorProto within the model.
-  graph::Value read(std::string_view encoded);
+  // `encoded` is a TensorProto within the model. Elements of less than a byte stay packed, behind a node that
+  // unpacks them.
+  graph::Value read(graph::Builder& g, std::string_view encoded);
 
  private:
   graph::Storage inline_data(const TensorProto& tensor, DType dtype) const;

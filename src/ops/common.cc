@@ -11,8 +11,10 @@ namespace tilery::ops {
 namespace {
 
 bool contains(Domain domain, DType type) {
+  if (is_storage_only(type)) return domain == Domain::Any;
   switch (domain) {
-    case Domain::Any: return true;
+    case Domain::Any:
+    case Domain::Comparable: return true;
     case Domain::Number: return type != DType::Bool;
     case Domain::Float: return is_float(type);
     case Domain::Integer: return is_integer(type);

@@ -17,8 +17,8 @@ using graph::TensorType;
 using graph::Types;
 using graph::Value;
 
-// The element types that an operator takes.
-enum class Domain { Any, Number, Float, Integer, Bits };
+// The element types that an operator takes. Only Any includes those for storage.
+enum class Domain { Any, Comparable, Number, Float, Integer, Bits };
 
 // Each throws InvalidModel.
 void expect_count(Types inputs, size_t least, size_t most);

@@ -77,7 +77,7 @@ inline constexpr Elementwise kAbs{"abs", 1, Domain::Number, primitive<expr::Op::
 inline constexpr Elementwise kSign{"sign", 1, Domain::Number, sign};
 inline constexpr Elementwise kReciprocal{"reciprocal", 1, Domain::Float, [](Operands x) { return 1 / x[0]; }};
 
-inline constexpr Elementwise kEqual{"equal", 2, Domain::Any, primitive<expr::Op::Equal>};
+inline constexpr Elementwise kEqual{"equal", 2, Domain::Comparable, primitive<expr::Op::Equal>};
 inline constexpr Elementwise kLess{"less", 2, Domain::Number, primitive<expr::Op::Less>};
 inline constexpr Elementwise kLessEqual{"less_equal", 2, Domain::Number, primitive<expr::Op::LessEqual>};
 inline constexpr Elementwise kGreater{"greater", 2, Domain::Number,

@@ -23,8 +23,8 @@ Traits traits_of(Reduce::Kind kind) {
     case Reduce::Kind::Sum: return {"sum", loop::Combiner::Sum, Domain::Number};
     case Reduce::Kind::Mean: return {"mean", loop::Combiner::Sum, Domain::Number};
     case Reduce::Kind::Product: return {"product", loop::Combiner::Product, Domain::Number};
-    case Reduce::Kind::Min: return {"reduce_min", loop::Combiner::Min, Domain::Any};
-    case Reduce::Kind::Max: return {"reduce_max", loop::Combiner::Max, Domain::Any};
+    case Reduce::Kind::Min: return {"reduce_min", loop::Combiner::Min, Domain::Comparable};
+    case Reduce::Kind::Max: return {"reduce_max", loop::Combiner::Max, Domain::Comparable};
   }
   throw internal_error("unknown kind of reduction");
 }

@@ -1,10 +1,13 @@
 #include "ops/stages.h"
 
+#include "ops/storage.h"
+
 namespace tilery::ops {
 
 Buffer converted(loop::Builder& b, const Buffer& source, DType dtype) {
   if (source.dtype() == dtype) return source;
-  return b.compute("cast", source.shape(), [&](const Indices& at) { return cast(dtype, source(at)); });
+  return b.compute("cast", source.shape(),
+                   [&](const Indices& at) { return convert_element(dtype, source(at)); });
 }
 
 Buffer widened(loop::Builder& b, const Buffer& source) {

@@ -59,7 +59,9 @@ def make_model(
     initializers = [numpy_helper.from_array(x, name) for name, x in (constants or {}).items()]
     results = [helper.make_empty_tensor_value_info(name) for name in outputs]
     graph = helper.make_graph(nodes, "test", declared, results, initializers)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+    opsets = {node.domain: 1 for node in graph.node} | {"": opset}
+    imports = [helper.make_opsetid(domain, version) for domain, version in opsets.items()]
+    return helper.make_model(graph, opset_imports=imports, ir_version=10)
 
 
 def load(model: onnx.ModelProto, sizes: tuple[int, int] = ANY_SIZE) -> Any:
