@@ -32,7 +32,10 @@ def check_steps(
     feeds = [{f"in{i}": x for i, x in enumerate(operands(*step)) if x is not None} for step in steps]
     names = ["" if x is None else f"in{i}" for i, x in enumerate(operands(*steps[0]))]
     shapes = {
-        name: [sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*(f[name].shape for f in feeds), strict=True)]
+        name: [
+            sizes[0] if len(set(sizes)) == 1 else None
+            for sizes in zip(*(f[name].shape for f in feeds), strict=True)
+        ]
         for name in feeds[0]
     }
     results = [f"out{i}" for i in range(outputs)]
@@ -86,7 +89,10 @@ def test_rotary_embedding(interleaved: int, turning: int) -> None:
         "RotaryEmbedding", lambda b, s, _: (random(b, s, WIDTH), *tables, ids(20, b, s)), opset=23, **options
     )
     check_steps(
-        "RotaryEmbedding", lambda b, s, _: (random(b, s, WIDTH), ids(20, b, s), *tables), domain=MICROSOFT, **options
+        "RotaryEmbedding",
+        lambda b, s, _: (random(b, s, WIDTH), ids(20, b, s), *tables),
+        domain=MICROSOFT,
+        **options,
     )
 
 
@@ -105,7 +111,7 @@ def test_tensor_scatter() -> None:
     expected = np.array([[-2, 1, 2, 3, -1], [5, 6, -3, -4, 9]])[..., None]
     check("TensorScatter", old, new, np.array([4, 12]), mode="circular", opset=24, expected=expected)
     for start in -1, 4, 2**63 - 1:
-        with pytest.raises(tilery.InvalidInput, match="'run_time'.*does not fit"):
+        with pytest.raises(tilery.InvalidInput, match=r"'run_time'.*does not fit"):
             run_node("TensorScatter", old, new, np.array([0, start]), opset=24)
 
 
@@ -121,7 +127,12 @@ def test_linear_attention(rule: str) -> None:
 
 def test_causal_conv_with_state() -> None:
     def operands(b: int, s: int, p: int) -> Operands:
-        return random(b, 5, s), random(5, 1, 4), random(5), random(b, 5, 3) if p else np.zeros((b, 5, 3), "f4")
+        return (
+            random(b, 5, s),
+            random(5, 1, 4),
+            random(5),
+            random(b, 5, 3) if p else np.zeros((b, 5, 3), "f4"),
+        )
 
     check_steps("CausalConvWithState", operands, 2, opset=27, activation="silu")
 
@@ -194,14 +205,23 @@ def test_group_query_attention(options: dict[str, Any]) -> None:
 
     attributes = {name: value for name, value in options.items() if value is not True}
     steps = [(2, 5, 0), (1, 1, 0), (1, 4, 3), (3, 1, 9)]
-    check_steps("GroupQueryAttention", operands, 3, steps, domain=MICROSOFT, num_heads=HEADS, kv_num_heads=2, **attributes)
+    check_steps(
+        "GroupQueryAttention",
+        operands,
+        3,
+        steps,
+        domain=MICROSOFT,
+        num_heads=HEADS,
+        kv_num_heads=2,
+        **attributes,
+    )
 
 
 def test_group_query_attention_with_room_in_the_cache() -> None:
     operands = *projections(1, 1, 2), *cache(1, 12, 2), np.array([4], np.int32), np.array(5, np.int32)
     options = {"domain": MICROSOFT, "num_heads": HEADS, "kv_num_heads": 2}
     check("GroupQueryAttention", *operands, outputs=3, **options)
-    with pytest.raises(tilery.InvalidInput, match="'run_time'.*does not fit"):
+    with pytest.raises(tilery.InvalidInput, match=r"'run_time'.*does not fit"):
         run_node("GroupQueryAttention", *operands[:5], np.array([12], np.int32), operands[6], **options)
 
 
@@ -214,6 +234,8 @@ def test_group_query_attention_with_room_in_the_cache() -> None:
         ("MultiHeadAttention", {"domain": MICROSOFT, "num_heads": 4, "new": 1}, tilery.Unsupported, "'new'"),
     ],
 )
-def test_bad_attention(op_type: str, attributes: dict[str, Any], error: type[Exception], message: str) -> None:
+def test_bad_attention(
+    op_type: str, attributes: dict[str, Any], error: type[Exception], message: str
+) -> None:
     with pytest.raises(error, match=f"'run_time'.*{message}"):
         run_node(op_type, *projections(1, 2), opset=23, **attributes)

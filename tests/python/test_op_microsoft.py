@@ -48,7 +48,28 @@ def test_embed_layer_normalization() -> None:
     mask = np.array([[1, 1, 1], [1, 0, 0]], np.int32)
     words, positions, segments = random(7, 13), random(5, 13), random(2, 13)
     options = {"domain": MICROSOFT, "epsilon": 1e-5, "outputs": 3}
-    check("EmbedLayerNormalization", tokens, tokens % 2, words, positions, segments, *vectors(2), mask, **options)
-    check("EmbedLayerNormalization", tokens, None, words, positions, None, *vectors(2), None, tokens[:1] % 5, **options)
+    check(
+        "EmbedLayerNormalization",
+        tokens,
+        tokens % 2,
+        words,
+        positions,
+        segments,
+        *vectors(2),
+        mask,
+        **options,
+    )
+    check(
+        "EmbedLayerNormalization",
+        tokens,
+        None,
+        words,
+        positions,
+        None,
+        *vectors(2),
+        None,
+        tokens[:1] % 5,
+        **options,
+    )
     with pytest.raises(tilery.InvalidInput, match="out of range"):
         run_node("EmbedLayerNormalization", tokens + 1, None, words, positions, None, *vectors(2), **options)

@@ -39,7 +39,9 @@ def test_linear_with_storage_types(name: str) -> None:
     zero_point = (np.arange(6).reshape(3, 2) % 2 * ("int" in name)).astype(name)
     x, scale = random(3, 7) + 0.3, scales(3, 2)
     check_reference("QuantizeLinear", x, scale, zero_point, block_size=4)
-    check_reference("DequantizeLinear", np.clip(x, 0, 1).round().astype(name), scale, zero_point, block_size=4)
+    check_reference(
+        "DequantizeLinear", np.clip(x, 0, 1).round().astype(name), scale, zero_point, block_size=4
+    )
 
 
 def test_quantizing_rounds_to_even_and_saturates() -> None:
@@ -92,7 +94,10 @@ def test_convolutions_pad_with_the_zero_point() -> None:
 )
 def test_matmul_n_bits(bits: int, zero_points: str | None) -> None:
     depth, columns, blocks = 41, 7, 3
-    choices = {"packed": random(columns, -(-blocks * bits // 8), dtype=np.uint8), "float": random(columns, blocks)}
+    choices = {
+        "packed": random(columns, -(-blocks * bits // 8), dtype=np.uint8),
+        "float": random(columns, blocks),
+    }
     weights = random(columns, blocks, 2 * bits, dtype=np.uint8), scales(columns, blocks) / 2**bits
     sizes = {"K": depth, "N": columns, "bits": bits, "block_size": 16}
     operands = random(2, 3, depth), *weights, choices.get(zero_points), None, random(columns)

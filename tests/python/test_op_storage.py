@@ -46,7 +46,9 @@ def test_narrowing_rounds_to_nearest_even(name: str, saturate: int) -> None:
     values = np.concatenate([[-beyond], values, [beyond]])
     ties = (values[1:] + values[:-1]) / 2
     special = [np.inf, -np.inf, -0.0, 1e30, -1e-30] + [np.nan] * (name in FLOAT8)
-    x = np.concatenate([values, ties, np.nextafter(ties, 0), np.nextafter(ties, 2 * ties), special], dtype="f4")
+    x = np.concatenate(
+        [values, ties, np.nextafter(ties, 0), np.nextafter(ties, 2 * ties), special], dtype="f4"
+    )
     limit = np.float32(ml_dtypes.finfo(name).max)
     assert_casts_to(x, (np.clip(x, -limit, limit) if saturate else x).astype(name), saturate=saturate)
 
@@ -89,7 +91,7 @@ def test_special_values_are_recognised() -> None:
 @pytest.mark.parametrize("op_type", ["Add", "Equal", "BitwiseAnd", "MatMul", "Max"])
 def test_arithmetic_is_refused(op_type: str) -> None:
     x = every_value("int4").reshape(4, 4)
-    with pytest.raises(tilery.InvalidModel, match="'run_time'.*type int4"):
+    with pytest.raises(tilery.InvalidModel, match=r"'run_time'.*type int4"):
         run_node(op_type, x, x)
 
 
