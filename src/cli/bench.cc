@@ -41,17 +41,10 @@ FirstCall first_call(const runtime::Model& model, std::vector<Tensor> inputs) {
 
 FirstCall first_call_with_seeded_inputs(const runtime::Model& model,
                                         const std::map<std::string, int64_t>& dims) {
-  for (const Integers integers : {Integers::ZeroOrOne, Integers::Zero, Integers::One}) {
-    std::vector<Tensor> inputs = seeded_inputs(model.signature(), dims, integers);
-    try {
-      return first_call(model, std::move(inputs));
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::InvalidInput) throw;
-      if (integers == Integers::One)
-        throw error.within("the model refuses made-up inputs, so give --inputs or --dim");
-    }
-  }
-  throw internal_error("no inputs were tried");
+  double milliseconds = 0;
+  std::vector<Tensor> inputs = accepted_seeded_inputs(
+      model.signature(), dims, [&](auto views) { milliseconds = time_one_run(model, views); });
+  return {std::move(inputs), milliseconds};
 }
 
 std::vector<double> measure(const runtime::Model& model, const std::vector<Tensor>& inputs,

@@ -80,7 +80,7 @@ void add_load_options(CLI::App& app, runtime::LoadOptions& options) {
   app.add_flag_callback("--no-spin", [&options] { options.spin = false; }, "Let idle threads sleep at once");
 }
 
-void add_compile(CLI::App& parent, Compiler compiler) {
+void add_compile(CLI::App& parent, const Compiler& compiler) {
   const auto command = std::make_shared<CompileCommand>();
   driver::CompileOptions& options = command->options;
   CLI::App& app = *parent.add_subcommand("compile", "Compile an ONNX model into an artifact");
@@ -110,7 +110,7 @@ void add_compile(CLI::App& parent, Compiler compiler) {
          "Write the IR after each pass, and the assembly")
       ->type_name("DIR");
   app.add_flag("-q,--quiet", command->quiet, "Print nothing but errors");
-  app.callback([command, compiler] { compiler(*command); });
+  app.callback([command, compiler] { compiler.compile(*command); });
 }
 
 void add_run(CLI::App& parent) {
@@ -145,6 +145,25 @@ void add_bench(CLI::App& parent) {
   app.callback([command] { bench(*command); });
 }
 
+void add_verify(CLI::App& parent, const Compiler& compiler) {
+  const auto command = std::make_shared<VerifyCommand>();
+  CLI::App& app =
+      *parent.add_subcommand("verify", "Compare an artifact with an unoptimised run of its model");
+  app.add_option("artifact", command->artifact, "The .tly file")->required();
+  app.add_option("model", command->model, "The ONNX file")->required();
+  auto* inputs = app.add_option("--inputs", command->inputs, "The inputs (default: seeded random ones)")
+                     ->type_name("FILE.npz");
+  add_bindings(app, "--dim", "The size of a dimension in the random inputs", command->dims, parse_size)
+      ->type_name("NAME=N")
+      ->excludes(inputs);
+  app.add_option_function<double>(
+         "--tolerance", [&tolerance = command->tolerance](double value) { tolerance = value; },
+         "The largest relative error of an output of floats (default: 1e-4 for float32)")
+      ->check(CLI::NonNegativeNumber);
+  add_load_options(app, command->options);
+  app.callback([command, compiler] { compiler.verify(*command); });
+}
+
 void add_inspect(CLI::App& parent) {
   const auto command = std::make_shared<InspectCommand>();
   CLI::App& app = *parent.add_subcommand("inspect", "Describe an artifact without running it");
@@ -173,7 +192,7 @@ ExitStatus status_of(ErrorKind kind) {
 
 }  // namespace
 
-int run_command_line(int argc, char** argv, Compiler compiler) {
+int run_command_line(int argc, char** argv, const Compiler* compiler) {
   // A closed pipe or a file size limit should be a failed write, not a signal.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
@@ -183,9 +202,10 @@ int run_command_line(int argc, char** argv, Compiler compiler) {
                program);
   app.set_version_flag("--version", fmt::format("{} {}", program, version()));
   app.require_subcommand(0, 1);
-  if (compiler) add_compile(app, compiler);
+  if (compiler) add_compile(app, *compiler);
   add_run(app);
   add_bench(app);
+  if (compiler) add_verify(app, *compiler);
   if (compiler) add_inspect(app);
 
   try {

@@ -3,9 +3,15 @@
 namespace tilery::cli {
 
 struct CompileCommand;
-using Compiler = void (*)(const CompileCommand&);
+struct VerifyCommand;
+
+// The commands that need the compiler.
+struct Compiler {
+  void (*compile)(const CompileCommand&);
+  void (*verify)(const VerifyCommand&);
+};
 
 // Runs one command and returns the exit status. With no compiler, this is tilery-runner.
-int run_command_line(int argc, char** argv, Compiler compiler);
+int run_command_line(int argc, char** argv, const Compiler* compiler);
 
 }  // namespace tilery::cli

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "driver/compile.h"
@@ -37,6 +38,16 @@ struct BenchCommand {
   bool json = false;
 };
 void bench(const BenchCommand& command);
+
+struct VerifyCommand {
+  std::string artifact;
+  std::string model;
+  std::string inputs;
+  std::map<std::string, int64_t> dims;
+  runtime::LoadOptions options;
+  std::optional<double> tolerance;
+};
+void verify(const VerifyCommand& command);
 
 struct InspectCommand {
   std::string artifact;

@@ -14,6 +14,9 @@ namespace {
 using runtime::Dimension;
 using runtime::Tensor;
 
+// No one choice is valid for every model: an index may have to be 0, and a divisor may not be.
+enum class Integers { ZeroOrOne, Zero, One };
+
 // A float is the exponent of 0.5 with a random fraction.
 uint64_t element_bits(DType type, Integers integers, uint64_t random) {
   switch (type) {
@@ -50,6 +53,27 @@ std::vector<int64_t> choose_shape(const runtime::Signature& signature, const run
   return shape;
 }
 
+std::vector<Tensor> seeded_inputs(const runtime::Signature& signature,
+                                  const std::map<std::string, int64_t>& dims, Integers integers) {
+  for (const auto& [name, size] : dims) {
+    if (std::ranges::count(signature.dimensions, name, &Dimension::name) > 0) continue;
+    const std::string known =
+        comma_list(signature.dimensions, [](const Dimension& dimension) { return dimension.name; });
+    throw invalid_input("there is no dimension '{}'; the model has {}", name, known.empty() ? "none" : known);
+  }
+  std::mt19937_64 random;  // NOLINT(bugprone-random-generator-seed): runs must repeat
+  std::vector<Tensor> inputs;
+  for (const runtime::TensorInfo& input : signature.inputs) {
+    const auto bytes = inputs.emplace_back(input.dtype, choose_shape(signature, input, dims)).bytes();
+    const int element_size = size_in_bytes(input.dtype);
+    for (size_t offset = 0; offset < bytes.size(); offset += element_size) {
+      const uint64_t bits = element_bits(input.dtype, integers, random());
+      std::memcpy(&bytes[offset], &bits, element_size);
+    }
+  }
+  return inputs;
+}
+
 // A file does not say which of the one-byte storage types it holds.
 Tensor with_storage_type(Tensor array, DType wanted) {
   if (!is_storage_only(array.dtype()) || !is_storage_only(wanted)) return array;
@@ -72,25 +96,21 @@ std::vector<Tensor> read_inputs(const runtime::Model& model, const std::string& 
   return inputs;
 }
 
-std::vector<Tensor> seeded_inputs(const runtime::Signature& signature,
-                                  const std::map<std::string, int64_t>& dims, Integers integers) {
-  for (const auto& [name, size] : dims) {
-    if (std::ranges::count(signature.dimensions, name, &Dimension::name) > 0) continue;
-    const std::string known =
-        comma_list(signature.dimensions, [](const Dimension& dimension) { return dimension.name; });
-    throw invalid_input("there is no dimension '{}'; the model has {}", name, known.empty() ? "none" : known);
-  }
-  std::mt19937_64 random;  // NOLINT(bugprone-random-generator-seed): runs must repeat
-  std::vector<Tensor> inputs;
-  for (const runtime::TensorInfo& input : signature.inputs) {
-    const auto bytes = inputs.emplace_back(input.dtype, choose_shape(signature, input, dims)).bytes();
-    const int element_size = size_in_bytes(input.dtype);
-    for (size_t offset = 0; offset < bytes.size(); offset += element_size) {
-      const uint64_t bits = element_bits(input.dtype, integers, random());
-      std::memcpy(&bytes[offset], &bits, element_size);
+std::vector<Tensor> accepted_seeded_inputs(
+    const runtime::Signature& signature, const std::map<std::string, int64_t>& dims,
+    const std::function<void(std::span<const runtime::TensorView>)>& run) {
+  for (const Integers integers : {Integers::ZeroOrOne, Integers::Zero, Integers::One}) {
+    std::vector<Tensor> inputs = seeded_inputs(signature, dims, integers);
+    try {
+      run(views_of(inputs));
+      return inputs;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::InvalidInput) throw;
+      if (integers == Integers::One)
+        throw error.within("the model refuses made-up inputs, so give --inputs or --dim");
     }
   }
-  return inputs;
+  throw internal_error("no inputs were tried");
 }
 
 std::vector<runtime::TensorView> views_of(const std::vector<Tensor>& tensors) {

@@ -1,6 +1,7 @@
 // Inputs for a model, in its order.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -12,12 +13,11 @@ namespace tilery::cli {
 // From an .npz file. An empty path gives no arrays.
 std::vector<runtime::Tensor> read_inputs(const runtime::Model& model, const std::string& path);
 
-// No one choice is valid for every model: an index may have to be 0, and a divisor may not be.
-enum class Integers { ZeroOrOne, Zero, One };
-
 // The same on every machine. Floats lie in [0.5, 1). A dimension that `dims` lacks is 1, or its least value.
-std::vector<runtime::Tensor> seeded_inputs(const runtime::Signature& signature,
-                                           const std::map<std::string, int64_t>& dims, Integers integers);
+// Choices of integers are given to `run` until it does not refuse one.
+std::vector<runtime::Tensor> accepted_seeded_inputs(
+    const runtime::Signature& signature, const std::map<std::string, int64_t>& dims,
+    const std::function<void(std::span<const runtime::TensorView>)>& run);
 
 std::vector<runtime::TensorView> views_of(const std::vector<runtime::Tensor>& tensors);
 

@@ -77,10 +77,12 @@ Report compile(const ModelSource& model, const CompileOptions& options, File& ou
   graph::Graph graph;
   std::vector<passes::Group> groups;
   journal.phase("import", 0.02, [&] { graph = import_model(model, options); });
-  journal.phase("optimize", 0.05,
-                [&] { groups = passes::optimize(graph, cpu::Backend(), observer_for(journal)); });
+  journal.phase("optimize", 0.05, [&] {
+    groups = options.is_reference ? passes::keep_as_written(graph)
+                                  : passes::optimize(graph, cpu::Backend(), observer_for(journal));
+  });
 
-  KernelSet kernels("kernels", target);
+  KernelSet kernels("kernels", target, options.is_reference);
   std::optional<HostProgram> program;
   journal.phase("define kernels", 0.07, [&] { program.emplace(graph, groups, kernels); });
   kernels.schedule(journal, 0.1);
@@ -88,7 +90,7 @@ Report compile(const ModelSource& model, const CompileOptions& options, File& ou
 
   // Schedules decide how weights are packed, so these come second. They are derived on this machine.
   ArtifactWriter writer(output);
-  Weights weights(target::host());
+  Weights weights(target::host(), options.is_reference);
   program->connect(weights);
   const std::vector<int> weight_indices = weights.write(program->weights_read(), writer, journal, 0.6, 0.98);
 

@@ -32,6 +32,8 @@ struct CompileOptions {
   std::vector<std::string> output_names;               // empty for the model's own outputs
   std::filesystem::path dump_directory;                // empty for no dumps
   Progress progress;                                   // may be empty
+  // For `verify`: nothing is rewritten, fused or scheduled.
+  bool is_reference = false;
 };
 
 // An ONNX file, or its contents.

@@ -131,6 +131,7 @@ plan::KernelCall HostProgram::call_of(const passes::Group& group, Weights& weigh
   for (const graph::Value& output : group.outputs) {
     call.arguments.push_back(tensors_[output] =
                                  entry_.add({output.dtype(), output.shape(), plan::Temporary{}}));
+    call.results.push_back(call.arguments.back());
   }
   for (const expr::Buffer& workspace :
        std::span(kernel.lowered.function.outputs).last(kernel.lowered.workspaces)) {

@@ -43,7 +43,8 @@ void KernelSet::schedule(Journal& journal, double done_after) {
     Kernel& kernel = kernels_[i];
     if (journal.dumps()) dump(journal, kernel, "0-reference.txt", to_string(kernel.reference));
     try {
-      kernel.schedule = cpu::schedule_for_cpu(kernel.reference, target_.hardware);
+      kernel.schedule = is_reference_ ? loop::Schedule(kernel.reference)
+                                      : cpu::schedule_for_cpu(kernel.reference, target_.hardware);
     } catch (const Error& error) {
       // An illegal step is the rule's fault here, not the user's.
       if (error.kind() != ErrorKind::InvalidInput) throw;

@@ -31,9 +31,9 @@ struct KernelUse {
 // The kernels of one shared library. Equal functions are one kernel.
 class KernelSet {
  public:
-  // `title` names its phases and its dump folder.
-  KernelSet(std::string title, target::Target target)
-      : title_(std::move(title)), target_(std::move(target)) {}
+  // `title` names its phases and its dump folder. The kernels of a reference have empty schedules.
+  KernelSet(std::string title, target::Target target, bool is_reference)
+      : title_(std::move(title)), target_(std::move(target)), is_reference_(is_reference) {}
 
   KernelUse add(loop::Function function);
 
@@ -48,6 +48,7 @@ class KernelSet {
 
   std::string title_;
   target::Target target_;
+  bool is_reference_;
   std::deque<Kernel> kernels_;
   std::unordered_map<std::string, const Kernel*> by_text_;
 };

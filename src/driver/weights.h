@@ -13,7 +13,8 @@ class Weights {
  public:
   using Id = int;
 
-  explicit Weights(target::Target host) : kernels_("weight-kernels", std::move(host)) {}
+  Weights(target::Target host, bool is_reference)
+      : kernels_("weight-kernels", std::move(host), is_reference) {}
 
   Id add_stored(graph::Storage storage);
   // The outputs of `function`, given a weight for each of its inputs.

@@ -16,8 +16,6 @@ using graph::Node;
 using graph::Structure;
 using graph::Value;
 
-// Bounds the depth of a kernel's expressions, and the time to compile it.
-constexpr size_t kMostNodesInGroup = 64;
 constexpr int kNone = -1;
 
 // What a reduction over trailing axes runs over. Reductions of the same rows can share one outer loop.
@@ -42,8 +40,8 @@ bool is_anchor(const Node& node) {
 // Nodes are known by their position in the graph, and a group by the position of its exit.
 class Partitioner {
  public:
-  explicit Partitioner(const graph::Graph& graph)
-      : graph_(graph), places_(graph.nodes.size()), groups_(graph.nodes.size()) {
+  Partitioner(const graph::Graph& graph, size_t most_nodes)
+      : graph_(graph), most_nodes_(most_nodes), places_(graph.nodes.size()), groups_(graph.nodes.size()) {
     for (int i = 0; i < size(); ++i) {
       positions_[&node(i)] = i;
       for (const Value& input : node(i).inputs) {
@@ -121,7 +119,7 @@ class Partitioner {
       if (place.is_output || place.consumers.empty()) break;
       waiting.insert(place.consumers.begin(), place.consumers.end());
       last_consumer = std::max(last_consumer, place.consumers.back());
-    } while (region.size() < kMostNodesInGroup && fits_epilogue(*waiting.begin(), node(anchor)));
+    } while (region.size() < most_nodes_ && fits_epilogue(*waiting.begin(), node(anchor)));
 
     for (size_t k = 0; k < kept; ++k) add(region[k], region[kept - 1]);
   }
@@ -148,7 +146,7 @@ class Partitioner {
 
   bool can_join(int i, int exit) const {
     const Growing& group = groups_[exit];
-    if (group.members.size() >= kMostNodesInGroup || node(exit).op.structure() == Structure::Opaque ||
+    if (group.members.size() >= most_nodes_ || node(exit).op.structure() == Structure::Opaque ||
         node(exit).derives_weights != node(i).derives_weights) {
       return false;
     }
@@ -173,7 +171,8 @@ class Partitioner {
     Group group{.outputs = node(exit).results};
     if (as_host_operator(node(exit))) {
       group = {Group::Kind::Host, {&node(exit)}, node(exit).inputs, node(exit).results};
-      for (const graph::Graph& region : node(exit).regions) group.regions.push_back(fuse(region));
+      for (const graph::Graph& region : node(exit).regions)
+        group.regions.push_back(fuse(region, most_nodes_));
       return group;
     }
     if (node(exit).derives_weights) {
@@ -197,6 +196,7 @@ class Partitioner {
   }
 
   const graph::Graph& graph_;
+  size_t most_nodes_;
   std::unordered_map<const Node*, int> positions_;
   std::vector<Place> places_;
   std::vector<Growing> groups_;
@@ -204,6 +204,8 @@ class Partitioner {
 
 }  // namespace
 
-std::vector<Group> fuse(const graph::Graph& graph) { return Partitioner(graph).partition(); }
+std::vector<Group> fuse(const graph::Graph& graph, size_t most_nodes) {
+  return Partitioner(graph, most_nodes).partition();
+}
 
 }  // namespace tilery::passes

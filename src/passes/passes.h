@@ -31,7 +31,8 @@ void separate_outputs(graph::Graph& graph);
 // Throws Unsupported for the first node that the back end cannot run.
 void check_support(const graph::Graph& graph, const graph::Backend& backend);
 
-// Partitions the nodes into groups, in an order in which they can run.
-std::vector<Group> fuse(const graph::Graph& graph);
+// Partitions the nodes into groups, in an order in which they can run. The limit on a group's nodes bounds
+// the depth of a kernel's expressions, and the time to compile it.
+std::vector<Group> fuse(const graph::Graph& graph, size_t most_nodes = 64);
 
 }  // namespace tilery::passes

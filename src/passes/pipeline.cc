@@ -75,4 +75,9 @@ std::vector<Group> optimize(Graph& graph, const graph::Backend& backend, const O
   return runner.run_fusion();
 }
 
+std::vector<Group> keep_as_written(Graph& graph) {
+  apply(separate_outputs, graph);
+  return fuse(graph, /*most_nodes=*/1);
+}
+
 }  // namespace tilery::passes

@@ -19,4 +19,7 @@ struct Observer {
 std::vector<Group> optimize(graph::Graph& graph, const graph::Backend& backend,
                             const Observer& observer = {});
 
+// The same promises, but with no rewrite, and a group for each node.
+std::vector<Group> keep_as_written(graph::Graph& graph);
+
 }  // namespace tilery::passes

@@ -212,8 +212,11 @@ class EntryLowering {
                            [&](TensorId tensor) { return buffer_of(tensor); });
     std::vector<Register> dims(call.dims.size());
     std::ranges::transform(call.dims, dims.begin(), [&](const Expr& dim) { return code_.value_of(dim); });
-    code_.call({kernels_.at(call.symbol), std::ssize(buffers), call.checks, call.nodes},
-               size_of(call.scratch_bytes), buffers, dims);
+    runtime::CallSite site{kernels_.at(call.symbol), std::ssize(buffers), call.checks, call.nodes};
+    for (const TensorId result : call.results)
+      site.results.push_back(
+          {buffer_of(result), static_cast<int64_t>(entry_.tensors[result].dtype), bytes_of(result)});
+    code_.call(std::move(site), size_of(call.scratch_bytes), buffers, dims);
   }
 
   void emit(const ReadSizes& read, const Step& step) {

@@ -44,6 +44,7 @@ struct KernelCall {
   std::vector<std::string> checks;  // status i + 1 means checks[i]
   std::vector<std::string> nodes;   // the model's nodes that the call computes
   std::string backend = "cpu";
+  std::vector<TensorId> results;  // the outputs among `arguments`
 };
 
 // Something that sizes must satisfy. It is checked as soon as its variables have their values.

@@ -33,7 +33,9 @@ void visit_fields(Codec& codec, Record& record) {
     codec.fields(record.register_count, record.buffer_count, record.pool_count, record.messages, record.sites,
                  record.code);
   } else if constexpr (std::is_same_v<Type, CallSite>) {
-    codec.fields(record.kernel, record.buffer_count, record.checks, record.nodes);
+    codec.fields(record.kernel, record.buffer_count, record.checks, record.nodes, record.results);
+  } else if constexpr (std::is_same_v<Type, CallResult>) {
+    codec.fields(record.buffer, record.dtype, record.bytes);
   } else {
     codec.fields(record.opcode, record.operands);
   }

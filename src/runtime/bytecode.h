@@ -65,11 +65,19 @@ struct Instruction {
   std::vector<int64_t> operands;
 };
 
+// A tensor that a call computes.
+struct CallResult {
+  int64_t buffer;
+  int64_t dtype;
+  int64_t bytes;  // a register
+};
+
 struct CallSite {
   int64_t kernel;  // a position in Plan::kernels
   int64_t buffer_count;
   std::vector<std::string> checks;  // status i + 1 means checks[i]
   std::vector<std::string> nodes;
+  std::vector<CallResult> results;
 };
 
 // The first registers start as the entry's dimensions.

@@ -49,6 +49,11 @@ class Validator {
     switch (instruction.opcode) {
       case Opcode::Call:
         require(is_index(function_.sites[operands[0]].buffer_count, extra + 1), "a call lacks buffers");
+        for (const CallResult& result : function_.sites[operands[0]].results) {
+          require(is_valid('b', result.buffer) && is_valid('r', result.bytes) &&
+                      is_index(result.dtype, static_cast<size_t>(DType::Index)),
+                  "a call's result is out of range or not set");
+        }
         break;
       case Opcode::Output:
         require(extra == signature_.outputs[operands[1]].shape.size(), "an output has the wrong rank");

@@ -167,7 +167,7 @@ void Vm::execute(const Instruction& instruction, std::span<const TensorView> inp
     case Opcode::Copy:
       if (value(2) > 0) std::memcpy(buffer(0), buffer(1), value(2));
       break;
-    case Opcode::Call: call(instruction); break;
+    case Opcode::Call: call(instruction, outputs); break;
     case Opcode::Load: value(0) = static_cast<const int64_t*>(buffer(1))[operands[2]]; break;
     case Opcode::Move: value(0) = value(1); break;
     case Opcode::Bind: buffer(0) = buffer(1); break;
@@ -182,7 +182,7 @@ void Vm::execute(const Instruction& instruction, std::span<const TensorView> inp
   }
 }
 
-void Vm::call(const Instruction& instruction) {
+void Vm::call(const Instruction& instruction, OutputAllocator& outputs) {
   const std::span<const int64_t> operands = instruction.operands;
   const CallSite& site = executable_.function.sites[operands[0]];
   for (int64_t i = 0; i < site.buffer_count; ++i) arguments_[i] = buffers_[operands[2 + i]];
@@ -190,6 +190,11 @@ void Vm::call(const Instruction& instruction) {
   const KernelContext* context = context_.with_scratch(registers_[operands[1]]);
   if (const int32_t status = executable_.kernels[site.kernel](arguments_.data(), dims, context)) {
     throw failure_of(site, status);
+  }
+  for (const CallResult& result : site.results) {
+    outputs.observe(site, static_cast<DType>(result.dtype),
+                    {static_cast<const std::byte*>(buffers_[result.buffer]),
+                     static_cast<size_t>(registers_[result.bytes])});
   }
 }
 

@@ -16,6 +16,8 @@ class OutputAllocator {
   virtual void* allocate(size_t output, std::span<const int64_t> shape) = 0;
   // Called between the iterations of a loop. It may throw to end the run.
   virtual void poll() {}
+  // Sees each tensor that a kernel has just computed.
+  virtual void observe(const CallSite&, DType, Bytes) {}
 
  protected:
   ~OutputAllocator() = default;
@@ -41,7 +43,7 @@ class Vm {
   void check_input(std::span<const TensorView> inputs, size_t index);
   void* plain_elements(const TensorView& input, size_t index);
   void execute(const Instruction& instruction, std::span<const TensorView> inputs, OutputAllocator& outputs);
-  void call(const Instruction& instruction);
+  void call(const Instruction& instruction, OutputAllocator& outputs);
   // The values of these registers, until the next use.
   std::span<const int64_t> values_of(std::span<const int64_t> registers);
 

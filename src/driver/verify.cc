@@ -1,0 +1,100 @@
+#include "driver/verify.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "driver/divergence.h"
+#include "support/error.h"
+
+namespace tilery::driver {
+namespace {
+
+using runtime::Tensor;
+using runtime::TensorInfo;
+
+// "1,3,224" or "1..512"
+std::vector<int64_t> numbers_in(const std::string& text) {
+  std::vector<int64_t> numbers;
+  for (size_t start = 0; (start = text.find_first_not_of(",.", start)) != std::string::npos;) {
+    const auto [end, error] =
+        std::from_chars(&text[start], text.data() + text.size(), numbers.emplace_back());
+    if (error != std::errc()) throw invalid_model("the artifact's option '{}' is malformed", text);
+    start = end - text.data();
+  }
+  return numbers;
+}
+
+// The options that decide what the artifact computes. Its target is not one of them.
+CompileOptions options_of(const runtime::Model& artifact) {
+  CompileOptions options{.is_reference = true};
+  for (const auto& [key, value] : artifact.manifest().options) {
+    const std::string name = key.substr(key.find(' ') + 1);
+    if (key.starts_with("shape ")) options.shapes[name] = numbers_in(value);
+    if (key.starts_with("dim ")) {
+      const std::vector<int64_t> ends = numbers_in(value);
+      if (ends.empty()) throw invalid_model("the artifact's option '{}' is malformed", key);
+      options.dims[name] = {ends.front(), ends.back()};
+    }
+    // The signature has the names one by one, even if they hold commas.
+    if (key != "output-names") continue;
+    for (const TensorInfo& output : artifact.signature().outputs) options.output_names.push_back(output.name);
+  }
+  return options;
+}
+
+std::shared_ptr<const runtime::Artifact> compile_reference(const ModelSource& model,
+                                                           const runtime::Model& artifact) {
+  File file = File::in_memory("reference");
+  compile(model, options_of(artifact), file);
+  return std::make_shared<runtime::Artifact>(file);
+}
+
+void expect_same_names(const std::vector<TensorInfo>& compiled, const std::vector<TensorInfo>& own,
+                       std::string_view what) {
+  if (!std::ranges::equal(compiled, own, {}, &TensorInfo::name, &TensorInfo::name))
+    throw invalid_input("the artifact was not compiled from this model: their {} have different names", what);
+}
+
+double error_of(const Tensor& actual, const Tensor& expected) {
+  if (actual.dtype() != expected.dtype() || !std::ranges::equal(actual.shape(), expected.shape()))
+    return INFINITY;
+  if (is_float(actual.dtype()))
+    return relative_error(numbers_of(actual.dtype(), actual.bytes()),
+                          numbers_of(expected.dtype(), expected.bytes()));
+  const size_t width = size_in_bytes(actual.dtype());
+  size_t count = 0;
+  size_t different = 0;
+  for (size_t at = 0; at < actual.bytes().size(); at += width, ++count)
+    different +=
+        std::ranges::equal(actual.bytes().subspan(at, width), expected.bytes().subspan(at, width)) ? 0 : 1;
+  return different == 0 ? 0 : static_cast<double>(different) / static_cast<double>(count);
+}
+
+}  // namespace
+
+Verification verify(const runtime::Model& artifact, const ModelSource& model,
+                    std::span<const runtime::TensorView> inputs, std::optional<double> tolerance) {
+  // First, so that bad inputs fail before anything is compiled.
+  const std::vector<Tensor> actual = artifact.run(inputs);
+  const runtime::Model reference(compile_reference(model, artifact));
+  expect_same_names(artifact.signature().inputs, reference.signature().inputs, "inputs");
+  expect_same_names(artifact.signature().outputs, reference.signature().outputs, "outputs");
+  std::vector<Tensor> expected;
+  try {
+    expected = reference.run(inputs);
+  } catch (const Error& error) {
+    throw error.within("the artifact takes the inputs, but the model does not");
+  }
+
+  Verification verification;
+  for (size_t i = 0; i < actual.size(); ++i) {
+    verification.outputs.push_back({artifact.signature().outputs[i].name, error_of(actual[i], expected[i]),
+                                    tolerance_for(expected[i].dtype(), tolerance)});
+  }
+  if (!std::ranges::all_of(verification.outputs, &OutputCheck::agrees))
+    verification.diverging_nodes = first_divergence(artifact, reference, inputs, tolerance);
+  return verification;
+}
+
+}  // namespace tilery::driver
