@@ -1,10 +1,12 @@
 // Operators whose results follow from attributes and shapes.
 #include <algorithm>
-#include <cmath>
 
 #include "expr/simplify.h"
 #include "graph/elements.h"
 #include "onnx/converters.h"
+#include "onnx/operands.h"
+#include "onnx/tensor_reader.h"
+#include "ops/computation.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 #include "ops/view.h"
@@ -51,56 +53,66 @@ Values size(Builder& g, NodeReader& node) {
   return {g.elements({DType::Int64, {}}, {expr::simplify(expr::element_count(node.input(0).shape()))})};
 }
 
-// ceil((limit - start) / delta), which may be negative.
-Expr range_steps(const Expr& start, const Expr& limit, const Expr& delta) {
-  if (delta.op() != expr::Op::Constant)
-    throw unsupported("the step must be constant, but depends on a dimension");
-  if (delta == ops::like(delta, 0)) throw invalid_model("the step cannot be 0");
-
-  if (is_float(delta.dtype())) {
-    auto wide = [](const Expr& e) { return cast(DType::Float64, e); };
-    Expr steps = expr::apply(expr::Op::Ceil, {(wide(limit) - wide(start)) / wide(delta)});
-    if (!(std::abs(steps.as_float().value_or(0)) <= graph::kMaxElements))
-      throw invalid_model("the range is too long");
-    return cast(DType::Index, steps);
-  }
-
-  int64_t step = *delta.as_integer();
+// ceil((limit - start) / delta) as a formula of sizes, for integers with a constant step.
+Expr whole_steps(const Expr& start, const Expr& limit, int64_t step) {
+  if (step == 0) throw invalid_model("the step cannot be 0");
   int64_t known_distance = 0;
   if (__builtin_sub_overflow(limit.as_integer().value_or(0), start.as_integer().value_or(0),
                              &known_distance) ||
       std::max(known_distance, step) > INT64_MAX / 4 || std::min(known_distance, step) < INT64_MIN / 4) {
     throw unsupported("the range or its step is too long");
   }
-  Expr distance = graph::to_index(limit) - graph::to_index(start);
-  return step > 0 ? ceil_div(distance, step) : ceil_div(-distance, -step);
+  return step > 0 ? ceil_div(limit - start, step) : ceil_div(start - limit, -step);
+}
+
+Expr range_length(Builder& g, const Values& scalars) {
+  std::optional<Expr> step = graph::as_single_constant(scalars[2]);
+  if (step && step->as_integer())
+    return maximum(whole_steps(g.read_sizes(scalars[0])[0], g.read_sizes(scalars[1])[0], *step->as_integer()),
+                   0);
+
+  return ops::computed_sizes(g, scalars, 1, [](ops::Buffers in, size_t) {
+    auto operand = [&](int i, DType dtype) { return cast(dtype, in[i]({})); };
+    Expr delta = operand(2, DType::Float64);
+    Expr steps = ops::ceil((operand(1, DType::Float64) - operand(0, DType::Float64)) /
+                           checked(~equal(delta, 0), delta, "the step cannot be 0"));
+    Expr exact = is_float(in[0].dtype()) ? steps
+                                         : -floor_div(operand(0, DType::Int64) - operand(1, DType::Int64),
+                                                      operand(2, DType::Int64));
+    return checked(less_equal(steps, graph::kMaxElements), select(less(steps, 0), 0, exact),
+                   "the range is too long");
+  })[0];
 }
 
 Values range(Builder& g, NodeReader& node) {
-  Values scalars;
-  std::vector<Expr> known;
-  for (size_t i = 0; i < 3; ++i) {
-    scalars.push_back(ops::reshape(g, node.input(i), {}));
-    if (!graph::has_known_elements(scalars[i])) {
-      throw unsupported("input {} must be constant or follow from shapes, but is known only at run time", i);
-    }
-    known.push_back(graph::element_of(scalars[i], 0));
-  }
-  DType dtype = ops::expect_same_dtype(types_of(scalars), ops::Domain::Number);
+  Values scalars{input_scalar(g, node, 0), input_scalar(g, node, 1), input_scalar(g, node, 2)};
+  DType dtype = ops::expect_same_dtype(scalars, ops::Domain::Number);
   if (node.integer("stash_type", 1) != 1)
     throw unsupported("the attribute 'stash_type' is supported only as float32");
   DType working = ops::working_type(dtype);
-  Value counter = g.add(ops::Iota{working, maximum(range_steps(known[0], known[1], known[2]), 0)}, {});
+  Value counter = g.add(ops::Iota{working, range_length(g, scalars)}, {});
   Value offsets = g.add(ops::kMul, {counter, ops::cast(g, scalars[2], working)});
   return {ops::cast(g, g.add(ops::kAdd, {ops::cast(g, scalars[0], working), offsets}), dtype)};
+}
+
+Values eye_like(Builder& g, NodeReader& node) {
+  Value x = node.input(0);
+  ops::expect_rank(x, 2, "the input");
+  DType dtype = node.has("dtype") ? dtype_from_onnx(node.integer("dtype")) : x.dtype();
+  int64_t diagonal = std::clamp(node.integer("k", 0), -graph::kMaxElements, graph::kMaxElements);
+  Value eye =
+      ops::tabulate(g, "eye", {}, {DType::Bool, x.shape()},
+                    [=](ops::Buffers, const ops::Indices& at) { return equal(at[1] - at[0], diagonal); });
+  return {ops::cast(g, eye, dtype)};
 }
 
 }  // namespace
 
 ConverterTable constant_converters() {
   return {
-      {"Constant", constant}, {"ConstantOfShape", constant_of_shape}, {"Range", range}, {"Shape", shape},
-      {"Size", size},
+      {"Constant", constant}, {"ConstantOfShape", constant_of_shape},
+      {"EyeLike", eye_like},  {"Range", range},
+      {"Shape", shape},       {"Size", size},
   };
 }
 

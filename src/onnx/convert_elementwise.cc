@@ -4,6 +4,7 @@
 #include "onnx/converters.h"
 #include "onnx/tensor_reader.h"
 #include "ops/activation.h"
+#include "ops/computation.h"
 #include "ops/storage.h"
 #include "ops/view.h"
 #include "support/error.h"
@@ -19,11 +20,20 @@ struct Parameter {
   float otherwise;
 };
 
+// Before opset 7, the second input lined up with the first from `axis` on, not at its end.
+Value aligned_input(Builder& g, NodeReader& node, size_t i) {
+  Value x = node.input(i);
+  if (node.opset() >= 7 || i != 1 || !node.flag("broadcast") || !node.has("axis")) return x;
+  int rank = node.input(0).rank();
+  return ops::unsqueeze(g, x, ops::axis_range(x.rank(), rank - to_axis(node.integer("axis"), rank)));
+}
+
 // The node's inputs come first, then the float attributes.
 Converter direct(const ops::Elementwise& op, std::vector<Parameter> parameters = {}) {
   return [&op, parameters = std::move(parameters)](Builder& g, NodeReader& node) -> Values {
     Values inputs;
-    while (inputs.size() + parameters.size() < op.arity) inputs.push_back(node.input(inputs.size()));
+    while (inputs.size() + parameters.size() < op.arity)
+      inputs.push_back(aligned_input(g, node, inputs.size()));
     if (parameters.empty()) return {g.add(op, inputs)};
 
     // A 16-bit type would round the parameters.
@@ -81,7 +91,7 @@ DType power_type(const Value& base, const Value& exponent) {
 
 Values power(Builder& g, NodeReader& node) {
   Value base = node.input(0);
-  Value exponent = node.input(1);
+  Value exponent = aligned_input(g, node, 1);
   if (base.dtype() == DType::Bool || exponent.dtype() == DType::Bool)
     throw invalid_model("cannot take inputs of type bool");
   DType common = power_type(base, exponent);
@@ -106,7 +116,11 @@ Values gelu(Builder& g, NodeReader& node) {
 
 Values prelu(Builder& g, NodeReader& node) {
   Value x = node.input(0);
-  Value y = g.add(ops::kLeakyRelu, {x, node.input(1)});
+  Value slope = node.input(1);
+  // Before opset 7, a list had a slope for each channel.
+  if (node.opset() < 7 && slope.rank() == 1)
+    slope = ops::unsqueeze(g, slope, ops::axis_range(1, x.rank() - 1));
+  Value y = g.add(ops::kLeakyRelu, {x, slope});
   if (y.rank() != x.rank()) throw invalid_model("the slope has a higher rank than the input");
   return {ops::reshape(g, y, x.shape())};
 }
@@ -114,6 +128,27 @@ Values prelu(Builder& g, NodeReader& node) {
 Value decoded(Builder& g, const Value& x) { return ops::cast(g, x, ops::arithmetic_type(x.dtype())); }
 
 Values is_nan(Builder& g, NodeReader& node) { return {g.add(ops::kIsNan, {decoded(g, node.input(0))})}; }
+
+Values shrink(Builder& g, NodeReader& node) {
+  Value x = node.input(0);
+  DType dtype = ops::expect_same_dtype({x}, ops::Domain::Number);
+  DType working = is_float(dtype) ? ops::working_type(dtype) : DType::Float64;
+  Value y = g.add(ops::kShrink, {ops::cast(g, x, working), scalar(working, node.real("lambd", 0.5F)),
+                                 scalar(working, node.real("bias", 0))});
+  return {ops::cast(g, y, dtype)};
+}
+
+Values bit_cast(Builder& g, NodeReader& node) {
+  Value x = node.input(0);
+  DType to = dtype_from_onnx(node.integer("to"));
+  if (x.dtype() == to) return {x};
+  if (ops::bits_in(x.dtype()) != ops::bits_in(to))
+    throw invalid_model("{} and {} have different sizes", name_of(x.dtype()), name_of(to));
+  return {ops::tabulate(g, "bit_cast", {x}, {to, x.shape()}, [to](ops::Buffers in, const ops::Indices& at) {
+    Expr bits = in[0].dtype() == DType::Bool ? cast(DType::UInt8, in[0](at)) : in[0](at);
+    return bitcast(to == DType::Bool ? DType::UInt8 : to, bits);
+  })};
+}
 
 Values is_inf(Builder& g, NodeReader& node) {
   Value x = decoded(g, node.input(0));
@@ -155,18 +190,6 @@ Values cast_like(Builder& g, NodeReader& node) { return cast_to(g, node, node.in
 
 Values identity(Builder&, NodeReader& node) { return {node.input(0)}; }
 
-Values dropout(Builder& g, NodeReader& node) {
-  node.ignore("ratio");
-  node.ignore("seed");
-  std::optional<Expr> ratio = node.has_input(1) ? graph::as_single_constant(node.input(1)) : std::nullopt;
-  std::optional<Expr> trains =
-      node.has_input(2) ? graph::as_single_constant(node.input(2)) : expr::boolean(false);
-  bool drops_nothing = ratio && ratio->as_float() == 0.0;
-  if (trains != expr::boolean(false) && !drops_nothing) throw unsupported("training mode is not supported");
-  Value x = node.input(0);
-  return {x, ops::expand(g, scalar(node.opset() < 10 ? x.dtype() : DType::Bool, 1), x.shape())};
-}
-
 }  // namespace
 
 ConverterTable elementwise_converters() {
@@ -181,6 +204,7 @@ ConverterTable elementwise_converters() {
       {"Asinh", direct(kAsinh)},
       {"Atan", direct(kAtan)},
       {"Atanh", direct(kAtanh)},
+      {"BitCast", bit_cast},
       {"BitShift", bit_shift},
       {"BitwiseAnd", direct(kAnd)},
       {"BitwiseNot", direct(kNot)},
@@ -194,7 +218,6 @@ ConverterTable elementwise_converters() {
       {"Cos", direct(kCos)},
       {"Cosh", direct(kCosh)},
       {"Div", direct(kDiv)},
-      {"Dropout", dropout},
       {"Elu", direct(kElu, {{"alpha", 1}})},
       {"Equal", direct(kEqual)},
       {"Erf", direct(kErf)},
@@ -227,6 +250,7 @@ ConverterTable elementwise_converters() {
       {"Relu", direct(kRelu)},
       {"Round", direct(kRound)},
       {"Selu", direct(kSelu, {{"alpha", 1.6732632F}, {"gamma", 1.050701F}})},
+      {"Shrink", shrink},
       {"Sigmoid", direct(kSigmoid)},
       {"Sign", direct(kSign)},
       {"Sin", direct(kSin)},

@@ -1,12 +1,17 @@
-// Matrix products, convolutions and pools.
+// Matrix products and convolutions.
 #include <cmath>
 
 #include "expr/printer.h"
 #include "onnx/converters.h"
+#include "onnx/operands.h"
+#include "ops/computation.h"
 #include "ops/conv.h"
+#include "ops/conv_transpose.h"
+#include "ops/determinant.h"
+#include "ops/einsum.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
-#include "ops/pool.h"
+#include "ops/sample.h"
 #include "ops/view.h"
 #include "support/error.h"
 
@@ -17,7 +22,14 @@ using graph::Builder;
 
 Values matmul(Builder& g, NodeReader& node) { return {ops::matmul(g, node.input(0), node.input(1))}; }
 
+Values einsum(Builder& g, NodeReader& node) {
+  return {ops::einsum(g, node.text("equation"), node.all_inputs())};
+}
+
+Values determinant(Builder& g, NodeReader& node) { return {ops::determinant(g, node.input(0))}; }
+
 Values gemm(Builder& g, NodeReader& node) {
+  if (node.opset() < 7) node.ignore("broadcast");  // it only permits what later opsets always do
   Values inputs{node.input(0), node.input(1)};
   if (node.has_input(2)) inputs.push_back(node.input(2));
   DType dtype = ops::expect_same_dtype(types_of(inputs), ops::Domain::Number);
@@ -45,34 +57,12 @@ Values gemm(Builder& g, NodeReader& node) {
   return {ops::cast(g, y, dtype)};
 }
 
-std::vector<int64_t> list_of(NodeReader& node, std::string_view name, size_t length, int64_t otherwise) {
-  std::vector<int64_t> list = node.has(name) ? node.integers(name) : std::vector<int64_t>(length, otherwise);
-  if (list.size() != length)
-    throw invalid_model("'{}' has {} elements, but must have {}", name, list.size(), length);
-  return list;
-}
-
-ops::Window read_window(NodeReader& node, const Value& x, const std::vector<int64_t>& sizes) {
-  size_t rank = sizes.size();
-  if (x.shape().size() != rank + 2) {
-    throw invalid_model("a window of {} axes cannot slide over the shape {}", rank,
-                        expr::to_string(x.shape()));
-  }
-  std::vector<int64_t> strides = list_of(node, "strides", rank, 1);
-  std::vector<int64_t> dilations = list_of(node, "dilations", rank, 1);
-  std::vector<int64_t> pads = list_of(node, "pads", 2 * rank, 0);
-  std::string_view auto_pad = node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-  if (auto_pad != "NOTSET" && pads != std::vector<int64_t>(2 * rank, 0))
-    throw invalid_model("it has both 'pads' and 'auto_pad'");
-
-  ops::Window window;
-  for (size_t i = 0; i < rank; ++i) {
-    ops::Slide slide{sizes[i], strides[i], dilations[i], pads[i], pads[rank + i]};
-    if (auto_pad.starts_with("SAME"))
-      slide = ops::with_same_padding(slide, x.shape()[2 + i], auto_pad == "SAME_LOWER");
-    window.slides.push_back(slide);
-  }
-  return window;
+ops::Window read_kernel_window(NodeReader& node, const Value& x, const Value& kernel) {
+  const Shape& weights = kernel.shape();
+  if (weights.size() < 3) throw invalid_model("weights of shape {} have no window", expr::to_string(weights));
+  return read_window(node, x.shape(),
+                     node.has("kernel_shape") ? node.integers("kernel_shape")
+                                              : to_integers(ops::after(weights, 2), "the window's size"));
 }
 
 Values conv(Builder& g, NodeReader& node) {
@@ -81,38 +71,89 @@ Values conv(Builder& g, NodeReader& node) {
   return {convolve(g, node, inputs)};
 }
 
-ops::Window read_pool_window(NodeReader& node) {
-  ops::Window window = read_window(node, node.input(0), node.integers("kernel_shape"));
-  // With auto_pad, the specification's sizes are the same in both modes.
-  window.ceil_mode = node.flag("ceil_mode") &&
-                     node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}) == "NOTSET";
-  return window;
+// Adds the optional bias to sums in the working type, and returns to the type of the node's input.
+Value finished(Builder& g, NodeReader& node, Value sums, size_t bias_input) {
+  if (node.has_input(bias_input)) {
+    Value bias = node.input(bias_input);
+    ops::expect_same_dtype({node.input(0), bias}, ops::Domain::Float);
+    ops::require_shape(g, bias, {sums.shape()[1]}, "the bias");
+    bias = ops::unsqueeze(g, ops::cast(g, bias, sums.dtype()), ops::axis_range(1, sums.rank() - 1));
+    sums = g.add(ops::kAdd, {sums, bias});
+  }
+  return ops::cast(g, sums, node.input(0).dtype());
 }
 
-Values max_pool(Builder& g, NodeReader& node) {
-  node.ignore("storage_order");  // of the second output, which is refused
-  return {g.add(ops::MaxPool{read_pool_window(node)}, {node.input(0)})};
+Values conv_transpose(Builder& g, NodeReader& node) {
+  Value x = node.input(0);
+  ops::Window window = read_kernel_window(node, x, node.input(1));
+  size_t rank = window.slides.size();
+  std::string_view auto_pad = read_auto_pad(node);
+  std::vector<int64_t> extras = list_of(node, "output_padding", rank, 0);
+  std::optional<Shape> asked = node.sizes_from("output_shape", 0, INT32_MAX);
+  if (asked && asked->size() == rank + 2) asked = ops::after(*asked, 2);
+  if (asked) expect_length("output_shape", asked->size(), rank);
+  graph::check_limits(ops::joined({asked.value_or(Shape()), Shape(extras.begin(), extras.end())}));
+
+  Shape image;
+  for (size_t i = 0; i < rank; ++i) {
+    ops::Slide& slide = window.slides[i];
+    const Expr& extent = x.shape()[2 + i];
+    Expr whole = (extent - 1) * slide.stride + slide.reach() + extras[i];
+    if (!asked && !auto_pad.starts_with("SAME")) {
+      image.push_back(whole - slide.pad_before - slide.pad_after);
+      continue;
+    }
+    image.push_back(asked ? (*asked)[i] : extent * slide.stride);
+    slide.pad_before = floor_div(maximum(whole - image[i], 0) + (auto_pad == "SAME_UPPER" ? 0 : 1), 2);
+  }
+  return {finished(g, node, ops::conv_transpose(g, x, node.input(1), window, node.integer("group", 1), image),
+                   2)};
 }
 
-Values average_pool(Builder& g, NodeReader& node) {
-  return {g.add(ops::AveragePool{read_pool_window(node), node.flag("count_include_pad")}, {node.input(0)})};
+// Once the taps are sampled, it is a convolution whose window runs along them.
+Values deform_conv(Builder& g, NodeReader& node) {
+  ops::expect_same_dtype({node.input(0), node.input(1)}, ops::Domain::Float);
+  ops::Window window = read_kernel_window(node, node.input(0), node.input(1));
+  Value taps = ops::deformed_taps(g, node.input(0), node.input(2), node.optional_input(4), window,
+                                  node.integer("offset_group", 1));
+  Value weights = ops::cast(g, node.input(1), taps.dtype());
+  Shape channels = ops::first_of(weights.shape(), 2);
+  ops::require_shape(g, weights, ops::joined({channels, window.sizes()}), "the weights");
+  ops::Window along_taps{std::vector<ops::Slide>(taps.rank() - 2)};
+  along_taps.slides[0].size = *taps.shape()[2].as_integer();
+  Value sums = g.add(ops::Conv{along_taps, node.integer("group", 1)},
+                     {taps, ops::reshape(g, weights, ops::joined({channels, along_taps.sizes()}))});
+  return {finished(g, node, ops::squeeze(g, sums, {2}), 3)};
+}
+
+Values col2im(Builder& g, NodeReader& node) {
+  Value x = node.input(0);
+  ops::expect_same_dtype({x}, ops::Domain::Number);
+  ops::expect_rank(x, 3, "the input");
+  Shape image = node.input_sizes(1);
+  Shape block = node.input_sizes(2);
+  expect_length("block_shape", block.size(), image.size());
+  std::vector<ops::Slide> slides =
+      read_window(node, ops::joined({{1, 1}, image}), std::vector<int64_t>(image.size(), 1)).slides;
+  return {ops::fold_blocks(g, x, slides, block, image)};
 }
 
 }  // namespace
 
 Value convolve(Builder& g, NodeReader& node, const Values& inputs) {
-  const Shape& weights = inputs[1].shape();
-  if (weights.size() < 3) throw invalid_model("weights of shape {} have no window", expr::to_string(weights));
-  std::vector<int64_t> sizes = node.has("kernel_shape")
-                                   ? node.integers("kernel_shape")
-                                   : to_integers({weights.begin() + 2, weights.end()}, "the window's size");
-  return g.add(ops::Conv{read_window(node, inputs[0], sizes), node.integer("group", 1)}, inputs);
+  return g.add(ops::Conv{read_kernel_window(node, inputs[0], inputs[1]), node.integer("group", 1)}, inputs);
 }
 
 ConverterTable layer_converters() {
   return {
-      {"AveragePool", average_pool}, {"Conv", conv}, {"Gemm", gemm}, {"MatMul", matmul},
-      {"MaxPool", max_pool},
+      {"Col2Im", col2im},
+      {"Conv", conv},
+      {"ConvTranspose", conv_transpose},
+      {"DeformConv", deform_conv},
+      {"Det", determinant},
+      {"Einsum", einsum},
+      {"Gemm", gemm},
+      {"MatMul", matmul},
   };
 }
 

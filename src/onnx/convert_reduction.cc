@@ -1,10 +1,13 @@
-// Operators that combine elements along axes: reductions, softmax and normalisations.
-#include "expr/printer.h"
+// Operators that combine elements along axes: reductions, running totals, softmax and losses.
 #include "onnx/converters.h"
-#include "onnx/tensor_reader.h"
+#include "onnx/operands.h"
+#include "ops/computation.h"
+#include "ops/cumulative.h"
 #include "ops/elementwise.h"
+#include "ops/indexing.h"
 #include "ops/normalization.h"
 #include "ops/reduce.h"
+#include "ops/stages.h"
 #include "ops/view.h"
 #include "support/error.h"
 
@@ -12,6 +15,7 @@ namespace tilery::onnx {
 namespace {
 
 using graph::Builder;
+using graph::TensorType;
 using Kind = ops::Reduce::Kind;
 
 // Keeps the reduced axes.
@@ -48,13 +52,45 @@ Value log_sum_exp(Builder& g, const Value& x, const Axes& axes) {
   return ops::log_sum_exp(g, as_float(g, x), axes);
 }
 
+// Sees each axis as two, of which one has size 1: the first if the axis is listed, and otherwise the second.
+// Reducing every second axis is then right whatever the list turns out to be.
+Value reduce_at_run_time(Builder& g, const Reducer& reducer, const Value& x, const AxisList& axes,
+                         bool keeps_axes) {
+  Shape pairs, kept;
+  Axes seconds;
+  for (int i = 0; i < x.rank(); ++i) {
+    pairs.insert(pairs.end(),
+                 {select(axes.contains(i), 1, x.shape()[i]), select(axes.contains(i), x.shape()[i], 1)});
+    seconds.push_back(2 * i + 1);
+  }
+  pairs = ops::abbreviated(g, pairs);
+  for (int second : seconds) kept.push_back(pairs[second - 1]);
+  return ops::reshape(g, reducer(g, ops::reshape(g, x, pairs), seconds),
+                      keeps_axes ? kept : axes.removed_from(g, x.shape()));
+}
+
 Converter reduction(Reducer reducer, int axes_are_input_from = 18) {
   return [reducer = std::move(reducer), axes_are_input_from](Builder& g, NodeReader& node) -> Values {
     Value x = node.input(0);
-    Axes axes = node.axes_from(1, axes_are_input_from, x.rank()).value_or(Axes());
-    if (!node.flag("noop_with_empty_axes") && axes.empty()) axes = ops::axis_range(0, x.rank());
-    Value reduced = ops::cast(g, reducer(g, widened(g, x), axes), x.dtype());
-    return {node.flag("keepdims", true) ? reduced : ops::squeeze(g, reduced, axes)};
+    AxisList listed = AxisList::read(g, node, 1, axes_are_input_from, x.rank(), 0);
+    bool keeps_axes = node.flag("keepdims", true);
+    bool empty_means_all = !node.flag("noop_with_empty_axes");
+    std::optional<Axes> axes = listed.known();
+    if (listed.size() == x.rank() || (listed.size() == 0 && empty_means_all))
+      axes = ops::axis_range(0, x.rank());
+    if (!axes)
+      return {ops::cast(g, reduce_at_run_time(g, reducer, widened(g, x), listed, keeps_axes), x.dtype())};
+    Value reduced = ops::cast(g, reducer(g, widened(g, x), *axes), x.dtype());
+    return {keeps_axes ? reduced : ops::squeeze(g, reduced, *axes)};
+  };
+}
+
+Converter running_total(bool multiplies) {
+  return [multiplies](Builder& g, NodeReader& node) -> Values {
+    Value x = node.input(0);
+    ops::Cumulative how{multiplies, node.flag("exclusive"), node.flag("reverse")};
+    return {along_axis(g, x, AxisList(g, {input_size(g, node, 1)}, x.rank())[0],
+                       [&](const Value& rows, int axis) { return ops::accumulate(g, rows, axis, how); })};
   };
 }
 
@@ -67,106 +103,80 @@ Converter position_of(Kind extreme) {
   };
 }
 
-Value with_channels(const Value& x) {
-  if (x.rank() < 2)
-    throw invalid_model("the input has shape {}, and so no channels", expr::to_string(x.shape()));
-  return x;
-}
-
-Converter global_pool(Kind kind) {
-  return [kind](Builder& g, NodeReader& node) -> Values {
-    Value x = with_channels(node.input(0));
-    return {ops::reduce(g, kind, x, ops::axis_range(2, x.rank()))};
-  };
+Axes softmax_axes(NodeReader& node) {
+  int rank = node.input(0).rank();
+  // Before opset 13 it ran over all the axes from `axis` on.
+  bool flattens = node.opset() < 13;
+  int axis = to_axis(node.integer("axis", flattens ? 1 : -1), rank);
+  return ops::axis_range(axis, flattens ? rank : axis + 1);
 }
 
 Converter softmax(bool logarithmic) {
   return [logarithmic](Builder& g, NodeReader& node) -> Values {
-    Value x = node.input(0);
-    // Before opset 13 it ran over all the axes from `axis` on.
-    bool flattens = node.opset() < 13;
-    int axis = to_axis(node.integer("axis", flattens ? 1 : -1), x.rank());
-    return {g.add(ops::Softmax{ops::axis_range(axis, flattens ? x.rank() : axis + 1), logarithmic}, {x})};
+    return {g.add(ops::Softmax{softmax_axes(node), logarithmic}, {node.input(0)})};
   };
 }
 
-// Statistics are taken in float32 at least, and in more if the node asks.
-Value stashed(Builder& g, NodeReader& node, const Value& x) {
-  DType asked = dtype_from_onnx(node.integer("stash_type", 1));
-  ops::expect_same_dtype({&x.type(), 1}, ops::Domain::Float);
-  return asked == DType::Float64 ? ops::cast(g, x, asked) : widened(g, x);
+Values hardmax(Builder& g, NodeReader& node) {
+  Value x = node.input(0);
+  Axes axes = softmax_axes(node);
+  int axis = axes[0];
+  Expr length = expr::element_count(ops::pick(x.shape(), axes));
+  Value rows = ops::reshape(
+      g, x, ops::joined({ops::first_of(x.shape(), axis), {length}, ops::after(x.shape(), axes.back() + 1)}));
+  Value best = ops::position_of_extreme(g, Kind::Max, rows, axis, /*last=*/false);
+  Value marks =
+      ops::tabulate(g, "hardmax", {best}, rows.type(), [=](ops::Buffers in, const ops::Indices& at) {
+        return equal(in[0](ops::replaced(at, {axis}, 0)), cast(DType::Int64, at[axis]));
+      });
+  return {ops::reshape(g, marks, x.shape())};
 }
 
-// Applies a scale or a bias, which must not broadcast `x`.
-Value adjusted(Builder& g, const ops::Elementwise& op, const Value& x, const Value& by) {
-  Value result = g.add(op, {x, by});
-  if (result.rank() != x.rank()) throw invalid_model("a scale or bias has a higher rank than the input");
-  return ops::reshape(g, result, x.shape());
+// The negative log-likelihood of the targets, given the logarithms of probabilities in [batch, classes, ...].
+Value likelihood_loss(Builder& g, NodeReader& node, const Value& logs) {
+  Value targets = node.input(1);
+  Expr classes = logs.shape()[1];
+  ops::expect_indices(targets, "the targets");
+  ops::require_shape(g, targets, ops::joined({{logs.shape()[0]}, ops::after(logs.shape(), 2)}),
+                     "the targets");
+  Value class_weights = node.has_input(2) ? widened(g, node.input(2))
+                                          : ops::expand(g, graph::scalar(logs.dtype(), 1), {classes});
+  ops::require_shape(g, class_weights, {classes}, "the weights");
+  TensorType type{ops::expect_same_dtype({logs, class_weights}, ops::Domain::Float), targets.shape()};
+
+  std::optional<int64_t> ignored =
+      node.has("ignore_index") ? std::optional(node.integer("ignore_index")) : std::nullopt;
+  auto of_target = [&](const Value& table) {
+    return ops::tabulate(
+        g, "of_target", {targets, table}, type, [=](ops::Buffers in, const ops::Indices& at) {
+          Expr target = cast(DType::Int64, in[0](at));
+          Expr counts = ignored ? ~equal(target, *ignored) : expr::boolean(true);
+          Expr index = ops::checked_position(select(counts, target, 0), classes);
+          return select(
+              counts,
+              in[1](in[1].rank() == 1 ? Shape{index} : ops::joined({{at[0], index}, ops::after(at, 1)})), 0);
+        });
+  };
+  Value weights = of_target(class_weights);
+  Value loss = g.add(ops::kMul, {g.add(ops::kNeg, {of_target(logs)}), weights});
+  auto total = [&](const Value& x) {
+    return ops::reshape(g, ops::reduce(g, Kind::Sum, x, ops::axis_range(0, x.rank())), {});
+  };
+  std::string_view reduction = node.choice("reduction", {"mean", "sum", "none"});
+  if (reduction == "none") return loss;
+  return reduction == "sum" ? total(loss) : g.add(ops::kDiv, {total(loss), total(weights)});
 }
 
-// A vector with one element for each channel, ready to broadcast against `x`.
-Value per_channel(Builder& g, const Value& vector, const Value& x) {
-  Shape shape(x.rank() - 1, 1);
-  shape[0] = x.shape()[1];
-  return ops::reshape(g, ops::cast(g, vector, x.dtype()), shape);
-}
-
-Value scaled_per_channel(Builder& g, const Value& x, const Value& scale, const Value& bias) {
-  return g.add(ops::kAdd, {g.add(ops::kMul, {x, per_channel(g, scale, x)}), per_channel(g, bias, x)});
-}
-
-Value root_of_sum(Builder& g, const Value& variance, float epsilon) {
-  return g.add(ops::kSqrt, {g.add(ops::kAdd, {variance, graph::scalar(variance.dtype(), epsilon)})});
-}
-
-Value mean_square(Builder& g, const Value& x, const Axes& axes) {
-  return ops::reduce(g, Kind::Mean, g.add(ops::kMul, {x, x}), axes);
-}
-
-Values layer_normalization(Builder& g, NodeReader& node) {
-  DType dtype = node.input(0).dtype();
-  Value x = stashed(g, node, node.input(0));
-  Axes axes = ops::axis_range(to_axis(node.integer("axis", -1), x.rank()), x.rank());
-  float epsilon = node.real("epsilon", 1e-5F);
-
-  Value y =
-      adjusted(g, ops::kMul, ops::cast(g, g.add(ops::Standardize{axes, epsilon}, {x}), dtype), node.input(1));
-  if (node.has_input(2)) y = adjusted(g, ops::kAdd, y, node.input(2));
-  if (node.output_count() == 1) return {y};
-
-  DType statistics = dtype_from_onnx(node.integer("stash_type", 1));
-  Value mean = ops::reduce(g, Kind::Mean, x, axes);
-  Value deviation = root_of_sum(g, mean_square(g, g.add(ops::kSub, {x, mean}), axes), epsilon);
-  return {y, ops::cast(g, mean, statistics), ops::cast(g, g.add(ops::kReciprocal, {deviation}), statistics)};
-}
-
-Values rms_normalization(Builder& g, NodeReader& node) {
-  Value x = stashed(g, node, node.input(0));
-  Value scale = node.input(1);
-  Axes axes = ops::axis_range(to_axis(node.integer("axis", -1), x.rank()), x.rank());
-  Value y = g.add(ops::kDiv, {x, root_of_sum(g, mean_square(g, x, axes), node.real("epsilon", 1e-5F))});
-  return {adjusted(g, ops::kMul, ops::cast(g, y, scale.dtype()), scale)};
-}
-
-Values instance_normalization(Builder& g, NodeReader& node) {
-  Value x = with_channels(node.input(0));
-  Value y =
-      g.add(ops::Standardize{ops::axis_range(2, x.rank()), node.real("epsilon", 1e-5F)}, {widened(g, x)});
-  return {ops::cast(g, scaled_per_channel(g, y, node.input(1), node.input(2)), x.dtype())};
-}
-
-Values batch_normalization(Builder& g, NodeReader& node) {
-  node.ignore("momentum");
-  if (node.flag("training_mode") || (node.opset() < 14 && node.output_count() > 1))
-    throw unsupported("training mode is not supported");
-  if (!node.flag("spatial", true)) throw unsupported("the attribute 'spatial' is supported only as 1");
-
-  Value input = node.input(0);
-  Value x = widened(g, input.rank() == 1 ? ops::unsqueeze(g, input, {1}) : with_channels(input));
-  auto vector = [&](size_t i) { return per_channel(g, node.input(i), x); };
-  Value factor = g.add(ops::kDiv, {vector(1), root_of_sum(g, vector(4), node.real("epsilon", 1e-5F))});
-  Value y = scaled_per_channel(g, g.add(ops::kSub, {x, vector(3)}), factor, node.input(2));
-  return {ops::reshape(g, ops::cast(g, y, input.dtype()), input.shape())};
+Converter loss(bool takes_scores) {
+  return [takes_scores](Builder& g, NodeReader& node) -> Values {
+    Value x = node.input(0);
+    ops::expect_least_rank(x, 2, "the input");
+    Value logs =
+        takes_scores ? g.add(ops::Softmax{{1}, /*logarithmic=*/true}, {widened(g, x)}) : widened(g, x);
+    Values results{ops::cast(g, likelihood_loss(g, node, logs), x.dtype())};
+    if (takes_scores) results.push_back(ops::cast(g, logs, x.dtype()));
+    return results;
+  };
 }
 
 }  // namespace
@@ -175,13 +185,11 @@ ConverterTable reduction_converters() {
   return {
       {"ArgMax", position_of(Kind::Max)},
       {"ArgMin", position_of(Kind::Min)},
-      {"BatchNormalization", batch_normalization},
-      {"GlobalAveragePool", global_pool(Kind::Mean)},
-      {"GlobalMaxPool", global_pool(Kind::Max)},
-      {"InstanceNormalization", instance_normalization},
-      {"LayerNormalization", layer_normalization},
+      {"CumProd", running_total(/*multiplies=*/true)},
+      {"CumSum", running_total(/*multiplies=*/false)},
+      {"Hardmax", hardmax},
       {"LogSoftmax", softmax(/*logarithmic=*/true)},
-      {"RMSNormalization", rms_normalization},
+      {"NegativeLogLikelihoodLoss", loss(/*takes_scores=*/false)},
       {"ReduceL1", reduction(sum_of_magnitudes)},
       {"ReduceL2", reduction(length)},
       {"ReduceLogSum", reduction(log_of_sum)},
@@ -193,6 +201,7 @@ ConverterTable reduction_converters() {
       {"ReduceSum", reduction(plain(Kind::Sum), 13)},
       {"ReduceSumSquare", reduction(sum_of_squares)},
       {"Softmax", softmax(/*logarithmic=*/false)},
+      {"SoftmaxCrossEntropyLoss", loss(/*takes_scores=*/true)},
   };
 }
 

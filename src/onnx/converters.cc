@@ -7,9 +7,11 @@ namespace tilery::onnx {
 const ConverterTable& all_converters() {
   static const ConverterTable table = [] {
     ConverterTable all;
-    for (auto family : {attention_converters, constant_converters, elementwise_converters, layer_converters,
-                        microsoft_attention_converters, microsoft_layer_converters, quantized_converters,
-                        reduction_converters, view_converters}) {
+    for (auto family :
+         {attention_converters, constant_converters, elementwise_converters, image_converters,
+          indexing_converters, layer_converters, microsoft_attention_converters, microsoft_layer_converters,
+          normalization_converters, pool_converters, quantized_converters, random_converters,
+          recurrent_converters, reduction_converters, signal_converters, view_converters}) {
       all.merge(family());
     }
     return all;

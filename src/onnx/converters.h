@@ -16,11 +16,18 @@ using ConverterTable = std::map<std::string_view, Converter>;
 ConverterTable attention_converters();
 ConverterTable constant_converters();
 ConverterTable elementwise_converters();
+ConverterTable image_converters();
+ConverterTable indexing_converters();
 ConverterTable layer_converters();
 ConverterTable microsoft_attention_converters();
 ConverterTable microsoft_layer_converters();
+ConverterTable normalization_converters();
+ConverterTable pool_converters();
 ConverterTable quantized_converters();
+ConverterTable random_converters();
+ConverterTable recurrent_converters();
 ConverterTable reduction_converters();
+ConverterTable signal_converters();
 ConverterTable view_converters();
 
 const ConverterTable& all_converters();

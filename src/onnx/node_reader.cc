@@ -59,14 +59,6 @@ std::optional<Shape> NodeReader::sizes_from(std::string_view name, size_t i, int
   return Shape(list.begin(), list.end());
 }
 
-std::optional<Axes> NodeReader::axes_from(size_t i, int moved_in, int rank) {
-  std::optional<Shape> list = sizes_from("axes", i, moved_in);
-  if (!list) return std::nullopt;
-  Axes axes;
-  for (int64_t axis : to_integers(*list, "the axes")) axes.push_back(to_axis(axis, rank));
-  return axes;
-}
-
 bool NodeReader::has(std::string_view name) const {
   return std::ranges::find(node_.attributes, name, &AttributeProto::name) != node_.attributes.end();
 }
@@ -85,6 +77,14 @@ float NodeReader::real(std::string_view name, float otherwise) {
   return has(name) ? attribute(name, Type::Float).real : otherwise;
 }
 
+std::string_view NodeReader::text(std::string_view name) {
+  return checked_text(attribute(name, Type::String).bytes);
+}
+
+std::vector<std::string_view> NodeReader::texts(std::string_view name) {
+  return attribute(name, Type::Strings).texts;
+}
+
 std::vector<int64_t> NodeReader::integers(std::string_view name) {
   return attribute(name, Type::Ints).integers;
 }
@@ -96,13 +96,17 @@ Value NodeReader::tensor(std::string_view name) {
 }
 
 std::string_view NodeReader::choice(std::string_view name, std::initializer_list<std::string_view> choices) {
-  if (!has(name)) return *choices.begin();
-  std::string_view chosen = checked_text(attribute(name, Type::String).bytes);
+  return choices.begin()[choose(name, choices)];
+}
+
+size_t NodeReader::choose(std::string_view name, std::span<const std::string_view> choices) {
+  if (!has(name)) return 0;
+  std::string_view chosen = text(name);
   if (std::ranges::find(choices, chosen) == choices.end()) {
     throw invalid_model("the attribute '{}' is '{}', but must be one of {}", name, chosen,
                         fmt::join(choices, ", "));
   }
-  return chosen;
+  return std::ranges::find(choices, chosen) - choices.begin();
 }
 
 void NodeReader::ignore(std::string_view name) {

@@ -21,6 +21,7 @@ class NodeReader {
   NodeReader(graph::Builder& builder, const NodeProto& node, Values inputs, int opset, TensorReader& tensors);
 
   int opset() const { return opset_; }
+  std::string_view first_output() const { return node_.outputs.empty() ? "" : node_.outputs[0]; }
   size_t output_count() const { return node_.outputs.size(); }
 
   bool has_input(size_t i) const { return i < inputs_.size() && inputs_[i].defined(); }
@@ -32,19 +33,26 @@ class NodeReader {
   std::vector<int64_t> input_integers(size_t i);
   // A list that was the attribute `name` until it became input `i` in opset `moved_in`.
   std::optional<Shape> sizes_from(std::string_view name, size_t i, int moved_in);
-  // The same for the list named "axes", each made non-negative.
-  std::optional<Axes> axes_from(size_t i, int moved_in, int rank);
 
   bool has(std::string_view name) const;
   int64_t integer(std::string_view name);
   int64_t integer(std::string_view name, int64_t otherwise) { return has(name) ? integer(name) : otherwise; }
   bool flag(std::string_view name, bool otherwise = false) { return integer(name, otherwise) != 0; }
   float real(std::string_view name, float otherwise);
+  std::string_view text(std::string_view name);
+  std::vector<std::string_view> texts(std::string_view name);
   std::vector<int64_t> integers(std::string_view name);
   std::vector<float> reals(std::string_view name);
   Value tensor(std::string_view name);
   // A string that must be one of `choices`, of which the first is the default.
   std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices);
+  // The same, giving what the string stands for.
+  template <class Meaning>
+  Meaning choice(std::string_view name, std::initializer_list<std::pair<std::string_view, Meaning>> choices) {
+    std::vector<std::string_view> spellings;
+    for (const auto& [spelling, meaning] : choices) spellings.push_back(spelling);
+    return choices.begin()[choose(name, spellings)].second;
+  }
   // For an attribute that cannot change the results.
   void ignore(std::string_view name);
 
@@ -53,6 +61,7 @@ class NodeReader {
 
  private:
   const AttributeProto& attribute(std::string_view name, AttributeProto::Type type);
+  size_t choose(std::string_view name, std::span<const std::string_view> choices);
 
   graph::Builder& builder_;
   const NodeProto& node_;

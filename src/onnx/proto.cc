@@ -45,6 +45,7 @@ AttributeProto parse_attribute(std::string_view bytes) {
       case 5: attribute.bytes = field.bytes(); break;
       case 7: append_floats(field.fixed_width_bytes(sizeof(float)), attribute.reals); break;
       case 8: field.append_integers(attribute.integers); break;
+      case 9: attribute.texts.push_back(field.bytes()); break;
       case 20: attribute.type = static_cast<AttributeProto::Type>(field.integer()); break;
       default: break;
     }

@@ -32,13 +32,15 @@ struct AttributeProto {
     String = 3,
     Tensor = 4,
     Floats = 6,
-    Ints = 7
+    Ints = 7,
+    Strings = 8
   };
 
   std::string_view name;
   Type type = Type::Undefined;
   float real = 0;
   int64_t integer = 0;
+  std::vector<std::string_view> texts;
   std::string_view bytes;  // a string, or an encoded tensor
   std::vector<float> reals;
   std::vector<int64_t> integers;

@@ -32,6 +32,9 @@ inline constexpr Elementwise kLeakyRelu{"leaky_relu", 2, Domain::Number, [](Oper
 inline constexpr Elementwise kThresholdedRelu{"thresholded_relu", 2, Domain::Float, [](Operands x) {  // limit
   return select(less(x[1], x[0]), x[0], like(x[0], 0));
 }};
+inline constexpr Elementwise kShrink{"shrink", 3, Domain::Float, [](Operands x) {  // limit, bias
+  return select(less(x[0], -x[1]), x[0] + x[2], select(less(x[1], x[0]), x[0] - x[2], 0));
+}};
 inline constexpr Elementwise kElu{"elu", 2, Domain::Float, [](Operands x) {  // alpha
   return exponential_linear(x[0], x[1]);
 }};

@@ -36,12 +36,6 @@ Value in_working_type(Builder& g, const Value& x) { return cast(g, x, working_ty
 
 }  // namespace
 
-Value expect_rank(const Value& x, int rank, std::string_view name) {
-  if (x.rank() != rank)
-    throw invalid_model("{} must have {} axes, but the shape is {}", name, rank, expr::to_string(x.shape()));
-  return x;
-}
-
 Value expect_broadcast(Builder& g, const Value& x, const Shape& shape, std::string_view name) {
   std::string mismatch = fmt::format("{}, of shape {}, must broadcast to {}", name,
                                      expr::to_string(x.shape()), expr::to_string(shape));

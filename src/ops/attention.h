@@ -6,8 +6,6 @@
 
 namespace tilery::ops {
 
-// Throws InvalidModel, calling `x` by the given name.
-Value expect_rank(const Value& x, int rank, std::string_view name);
 // `x`, which must broadcast to `shape`.
 Value expect_broadcast(graph::Builder& g, const Value& x, const Shape& shape, std::string_view name);
 

@@ -61,6 +61,12 @@ void expect_axes(const Axes& axes, int rank) {
   }
 }
 
+Value expect_rank(const Value& x, int rank, std::string_view name) {
+  if (x.rank() != rank)
+    throw invalid_model("{} must have {} axes, but the shape is {}", name, rank, expr::to_string(x.shape()));
+  return x;
+}
+
 Shape broadcast_shapes(const Shape& a, const Shape& b, Assertions& assertions) {
   Shape result = a.size() >= b.size() ? a : b;
   for (size_t back = 1; back <= std::min(a.size(), b.size()); ++back) {

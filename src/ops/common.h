@@ -24,7 +24,8 @@ enum class Domain { Any, Comparable, Number, Float, Integer, Bits };
 void expect_count(Types inputs, size_t least, size_t most);
 const TensorType& expect_one(Types inputs);
 DType expect_same_dtype(Types inputs, Domain domain);
-void expect_axes(const Axes& axes, int rank);  // in range, and no axis twice
+void expect_axes(const Axes& axes, int rank);                        // in range, and no axis twice
+Value expect_rank(const Value& x, int rank, std::string_view name);  // returns `x`
 
 // NumPy's rule. A symbolic size may turn out to be 1.
 Shape broadcast_shapes(const Shape& a, const Shape& b, Assertions& assertions);

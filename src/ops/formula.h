@@ -16,5 +16,10 @@ inline expr::Expr exp(const expr::Expr& x) { return expr::apply(expr::Op::Exp, {
 inline expr::Expr log(const expr::Expr& x) { return expr::apply(expr::Op::Log, {x}); }
 inline expr::Expr tanh(const expr::Expr& x) { return expr::apply(expr::Op::Tanh, {x}); }
 inline expr::Expr erf(const expr::Expr& x) { return expr::apply(expr::Op::Erf, {x}); }
+inline expr::Expr sin(const expr::Expr& x) { return expr::apply(expr::Op::Sin, {x}); }
+inline expr::Expr cos(const expr::Expr& x) { return expr::apply(expr::Op::Cos, {x}); }
+inline expr::Expr floor(const expr::Expr& x) { return expr::apply(expr::Op::Floor, {x}); }
+inline expr::Expr ceil(const expr::Expr& x) { return expr::apply(expr::Op::Ceil, {x}); }
+inline expr::Expr pow(const expr::Expr& x, const expr::Expr& y) { return expr::apply(expr::Op::Pow, {x, y}); }
 
 }  // namespace tilery::ops

@@ -15,6 +15,8 @@ void expect_data_and_indices(Types inputs, int axis) {
   }
 }
 
+}  // namespace
+
 Expr checked_position(const Expr& stored, const Expr& extent) {
   // This stays in int64 until it is checked: the model's data may be anything, and an index must not
   // overflow.
@@ -24,8 +26,6 @@ Expr checked_position(const Expr& stored, const Expr& extent) {
   return checked(less_equal(0, position) & less(position, size), cast(DType::Index, position),
                  fmt::format("an index is out of range for an axis of size {}", expr::to_string(extent)));
 }
-
-}  // namespace
 
 TensorType Gather::infer(Types inputs, Assertions&) const {
   expect_data_and_indices(inputs, axis);

@@ -6,6 +6,9 @@
 
 namespace tilery::ops {
 
+// An element of a tensor of indices as a position along an axis.
+Expr checked_position(const Expr& stored, const Expr& extent);
+
 // (data, indices): the axes of `indices` take the place of `axis`.
 struct Gather {
   static constexpr std::string_view name = "gather";

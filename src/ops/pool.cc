@@ -1,6 +1,9 @@
 #include "ops/pool.h"
 
+#include <algorithm>
+
 #include "expr/simplify.h"
+#include "ops/computation.h"
 #include "ops/stages.h"
 
 namespace tilery::ops {
@@ -62,6 +65,47 @@ Buffer AveragePool::compute(loop::Builder& b, Buffers inputs, const TensorType& 
     }
     return cast(result.dtype, sums(at) / cast(sums.dtype(), expr::simplify(taps)));
   });
+}
+
+Value sum_pool(graph::Builder& g, const Value& x, const Window& window) {
+  Assertions assertions;
+  TensorType type = pooled_type(window, {&x.type(), 1}, Domain::Number, assertions);
+  for (const graph::Assertion& fits : assertions.undecided()) g.require(fits.condition, fits.message);
+  return compute(g, "sum_pool", {x}, {type}, [window](loop::Builder& b, Buffers in, Types results) {
+    return std::vector{pool(b, "window_sum", window, loop::Combiner::Sum, in[0], results[0].shape)};
+  })[0];
+}
+
+Value positions_of_pooled(graph::Builder& g, const Value& x, const Value& pooled, const Window& window,
+                          bool column_major) {
+  auto stages = [=](loop::Builder& b, Buffers in, Types results) {
+    const Shape& image = in[0].shape();
+    auto pixel_at = [&](const Indices& at, const Indices& tap) {
+      Indices pixel = window.position(window.spatial_of(at), tap);
+      for (size_t i = 0; i < pixel.size(); ++i) pixel[i] = pixel[i] - window.slides[i].pad_before;
+      return joined({first_of(at, 2), pixel});
+    };
+    Shape sizes = window.sizes();
+    Expr none = cast(DType::Int64, expr::element_count(sizes) - 1);
+    Buffer taps = b.reduce(
+        "first_tap", results[0].shape, loop::Combiner::Min, sizes,
+        [&](const Indices& at, const Indices& tap) {
+          Indices pixel = pixel_at(at, tap);
+          Expr inside = expr::boolean(true);
+          for (size_t i = 2; i < pixel.size(); ++i) inside = inside & is_within(pixel[i], image[i]);
+          Expr element = widened(in[0](pixel));
+          Expr is_pooled = equal(element, widened(in[1](at))) | ~equal(element, element);
+          return if_then_else(
+              inside, select(is_pooled, cast(DType::Int64, expr::flatten_index(tap, sizes)), none), none);
+        });
+    Axes order = axis_range(0, static_cast<int>(image.size()));
+    if (column_major) std::reverse(order.begin() + 2, order.end());
+    return std::vector{b.compute("positions", results[0].shape, [&](const Indices& at) {
+      Indices pixel = pixel_at(at, expr::unflatten_index(cast(DType::Index, taps(at)), sizes));
+      return cast(DType::Int64, expr::flatten_index(pick(pixel, order), pick(image, order)));
+    })};
+  };
+  return compute(g, "pooled_positions", {x, pooled}, {{DType::Int64, pooled.shape()}}, stages)[0];
 }
 
 }  // namespace tilery::ops

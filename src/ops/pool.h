@@ -30,4 +30,12 @@ struct AveragePool {
   bool operator==(const AveragePool&) const = default;
 };
 
+// The sum of each window, in the type of `x`.
+Value sum_pool(graph::Builder& g, const Value& x, const Window& window);
+
+// Where in all of `x` each window first has its pooled value, as a flat int64 position. In column-major order
+// the spatial axes count in reverse.
+Value positions_of_pooled(graph::Builder& g, const Value& x, const Value& pooled, const Window& window,
+                          bool column_major);
+
 }  // namespace tilery::ops

@@ -267,8 +267,6 @@ def test_nan_casts_to_true() -> None:
 def test_dropout_keeps_everything_and_refuses_to_train() -> None:
     x = random(2, 3)
     check("Dropout", x, Fixed(0.5, np.float32), outputs=2, expected=[x, np.ones((2, 3), np.bool_)])
-    with pytest.raises(tilery.Unsupported, match="training mode"):
-        run_node("Dropout", x, Fixed(0.5, np.float32), Fixed(True, np.bool_))
 
 
 @pytest.mark.parametrize("op_type", ["Div", "Mod"])

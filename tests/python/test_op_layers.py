@@ -174,8 +174,3 @@ def test_bad_layers_are_refused(
 ) -> None:
     with pytest.raises(tilery.InvalidModel, match=rf"node 'run_time' \({op_type}\).*{message}"):
         run_node(op_type, *(random(*shape) for shape in shapes), **attributes)
-
-
-def test_max_pool_indices_are_refused() -> None:
-    with pytest.raises(tilery.Unsupported, match="output 1"):
-        run_node("MaxPool", random(1, 1, 4), kernel_shape=[2], outputs=2)

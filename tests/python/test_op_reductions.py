@@ -169,7 +169,5 @@ def test_bad_reductions_are_refused() -> None:
         run_node("ReduceSum", x, Fixed([1, -1]))
     with pytest.raises(tilery.InvalidModel, match="empty axis"):
         run_node("ArgMax", random(0, 3))
-    with pytest.raises(tilery.Unsupported, match="only at run time"):
-        run_node("ReduceSum", x, np.array([1]))
     with pytest.raises(tilery.Unsupported, match="training mode"):
-        run_node("BatchNormalization", x, *[random(3)] * 4, training_mode=1)
+        run_node("BatchNormalization", x, *[random(3)] * 4, opset=9, outputs=5)

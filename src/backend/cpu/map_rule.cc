@@ -36,6 +36,16 @@ int mergeable_axes(const Block& map) {
   return 1;
 }
 
+// It differs from its axis's extent once the block is computed inside another's loops.
+bool has_constant_extent(const Schedule& schedule, const std::string& name) {
+  bool is_constant = false;
+  loop::for_each_stmt(schedule.function().body, [&](const loop::Stmt& stmt) {
+    const auto* found = stmt.as<loop::For>();
+    if (found && found->variable.name() == name) is_constant = found->extent.as_integer().has_value();
+  });
+  return is_constant;
+}
+
 }  // namespace
 
 void vectorize_block(Schedule& schedule, const Block& block, size_t free_loops, const Hardware& hardware) {
@@ -54,7 +64,7 @@ void vectorize_block(Schedule& schedule, const Block& block, size_t free_loops, 
   const std::string chosen = loops[end - 1];
   const int64_t most = bounds(axis.extent).max;
   if (most < kFewestLanes) {
-    if (axis.extent.as_integer()) schedule.apply(step::Unroll{chosen});
+    if (has_constant_extent(schedule, chosen)) schedule.apply(step::Unroll{chosen});
     return;
   }
   if (end < free_loops) {

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "ops/computation.h"
+
+namespace tilery::ops {
+
+// Writes plain loops that hand out the numbers 0 to count - 1 in some order. Taking k of n costs
+// O(n + k log n).
+class Heap {
+ public:
+  // Must be a strict total order. It may add statements.
+  using Precedes = std::function<Expr(const Expr& i, const Expr& j)>;
+
+  Heap(loop::Builder& b, const Expr& count, Precedes precedes);
+
+  Expr has_more() const { return less(0, *size_); }
+  Expr take() const;
+
+ private:
+  void sink(const Expr& slot) const;
+
+  loop::Builder& b_;
+  Precedes precedes_;
+  Buffer items_;
+  Variable size_;
+};
+
+// Less, except that NaN comes after every number, as when NumPy sorts.
+Expr sorts_before(const Expr& a, const Expr& b);
+
+}  // namespace tilery::ops
