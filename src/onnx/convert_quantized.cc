@@ -30,10 +30,9 @@ Value along_axis(Builder& g, const Value& parameter, const Value& x, int64_t axi
   return ops::reshape(g, parameter, shape);
 }
 
-// Input `i` of QuantizeLinear or DequantizeLinear.
-Value linear_parameter(Builder& g, NodeReader& node, size_t i) {
+// A scale or zero point of QuantizeLinear or DequantizeLinear.
+Value linear_parameter(Builder& g, NodeReader& node, const Value& parameter) {
   Value x = node.input(0);
-  Value parameter = node.optional_input(i);
   int64_t axis = node.integer("axis", 1);
   int64_t block = node.integer("block_size", 0);
   if (block == 0 || !parameter.defined() || is_single(parameter)) return along_axis(g, parameter, x, axis);
@@ -53,8 +52,8 @@ DType type_attribute(NodeReader& node, std::string_view name, DType otherwise) {
 }
 
 Values quantize_linear(Builder& g, NodeReader& node) {
-  Value scale = linear_parameter(g, node, 1);
-  Value zero_point = linear_parameter(g, node, 2);
+  Value scale = linear_parameter(g, node, node.input(1));
+  Value zero_point = linear_parameter(g, node, node.optional_input(2));
   DType precision = ops::arithmetic_type(type_attribute(node, "precision", scale.dtype()));
   if (!is_float(precision)) precision = DType::Float64;
   Value steps = g.add(ops::kDiv, {ops::cast(g, node.input(0), precision), ops::cast(g, scale, precision)});
@@ -66,8 +65,8 @@ Values dequantize_linear(Builder& g, NodeReader& node) {
   Value x = node.input(0);
   if (!is_integer(x.dtype()) && !is_storage_only(x.dtype()))
     throw invalid_model("cannot take inputs of type {}", name_of(x.dtype()));
-  Value scale = linear_parameter(g, node, 1);
-  return {ops::dequantize(g, x, scale, linear_parameter(g, node, 2),
+  Value scale = linear_parameter(g, node, node.input(1));
+  return {ops::dequantize(g, x, scale, linear_parameter(g, node, node.optional_input(2)),
                           type_attribute(node, "output_dtype", scale.dtype()))};
 }
 

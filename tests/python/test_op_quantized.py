@@ -107,6 +107,7 @@ def test_matmul_n_bits(bits: int, zero_points: str | None) -> None:
 @pytest.mark.parametrize(
     ("operands", "attributes", "message"),
     [
+        ((), {}, "input 1 is missing"),
         ((scales(4),), {}, "does not suit axis 1"),
         ((scales(3, 2),), {"block_size": 2}, "one element for each block"),
         ((scales(3, 2),), {"block_size": -1}, "cannot have -1 elements"),
