@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "expr/simplify.h"
-#include "expr/traverse.h"
 #include "graph/control.h"
 #include "graph/elements.h"
 #include "graph/fold.h"
+#include "graph/symbolic_evaluation.h"
 #include "loop/builder.h"
 #include "support/error.h"
 
@@ -27,14 +27,6 @@ struct ToInt64 {
   }
   bool operator==(const ToInt64&) const = default;
 };
-
-// The host program's registers are 64-bit integers; any other arithmetic needs a kernel.
-bool host_can_compute(const Expr& size) {
-  return !any_node(size, [](const Expr& e) {
-    const bool is_shift = e.op() == expr::Op::ShiftLeft || e.op() == expr::Op::ShiftRight;
-    return is_shift || (e.dtype() != DType::Index && e.dtype() != DType::Int64 && e.dtype() != DType::Bool);
-  });
-}
 
 std::optional<Shape> known_sizes(const Value& tensor, int64_t count) {
   if (count > 0 && !has_known_elements(tensor)) return std::nullopt;

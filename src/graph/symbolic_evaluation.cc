@@ -145,6 +145,7 @@ class Evaluator {
     }
     if (e.op() == Op::Load) return load(e.buffer(), operands);
     if (e.op() == Op::Checked) {
+      if (!host_can_compute(operands[0])) return std::nullopt;
       checks_.push_back({operands[0], e.message()});
       return operands[0] == expr::boolean(false) ? std::nullopt : std::optional(operands[1]);
     }
@@ -177,6 +178,13 @@ class Evaluator {
 };
 
 }  // namespace
+
+bool host_can_compute(const Expr& size) {
+  return !any_node(size, [](const Expr& e) {
+    const bool is_shift = e.op() == expr::Op::ShiftLeft || e.op() == expr::Op::ShiftRight;
+    return is_shift || (e.dtype() != DType::Index && e.dtype() != DType::Int64 && e.dtype() != DType::Bool);
+  });
+}
 
 std::optional<Values> evaluate_symbolically(Builder& builder, const loop::Function& function,
                                             const Values& inputs) {

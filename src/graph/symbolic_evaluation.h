@@ -11,4 +11,7 @@ namespace tilery::graph {
 std::optional<Values> evaluate_symbolically(Builder& builder, const loop::Function& function,
                                             const Values& inputs);
 
+// The host program's registers are 64-bit integers; any other arithmetic needs a kernel.
+bool host_can_compute(const Expr& size);
+
 }  // namespace tilery::graph

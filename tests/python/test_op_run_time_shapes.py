@@ -9,6 +9,7 @@ import pytest
 
 import tilery
 from op_harness import assert_same, check, load, node_model, random, run_onnxruntime
+from samples import parse
 
 INT64 = np.iinfo(np.int64)
 X = random(2, 3, 4)
@@ -112,3 +113,15 @@ def test_range(dtype: Any) -> None:
         assert_same(run(*map(dtype, bounds)), np.arange(*bounds, dtype=dtype))
     with pytest.raises(tilery.InvalidInput, match="step cannot be 0"):
         run(dtype(0), dtype(1), dtype(0))
+
+
+def test_a_range_up_to_a_size_that_became_a_float() -> None:
+    model = parse("""
+        g (float[n] x) => (float[n] y) <float zero = {0}, float one = {1}> {
+            count = Size(x)
+            limit = Cast <to = 1> (count)
+            y = Range(zero, limit, one)
+        }""")
+    loaded = tilery.compile(model).load()
+    for size in 0, 5:
+        assert_same(loaded.run({"x": np.ones(size, np.float32)})["y"], np.arange(size, dtype=np.float32))
