@@ -33,13 +33,16 @@ def download(repository: str, file: str) -> Path:
     return Path(hf_hub_download(repository, file))
 
 
-def export_resnet(name: str) -> Path:
-    path = CACHE / "models" / f"{name}.onnx"
+def export(name: str, exporter: str = "torchscript") -> Path:
+    """A model of export.py, from one of PyTorch's two exporters."""
+    path = CACHE / "models" / f"{name}-{exporter}.onnx"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         torch = CACHE / "torch"
         subprocess.run([ROOT / "scripts/torch-env.sh", torch], check=True)
-        subprocess.run([torch / "bin/python", ROOT / "benchmarks/export_resnet.py", name, path], check=True)
+        subprocess.run(
+            [torch / "bin/python", ROOT / "benchmarks/export.py", name, exporter, path], check=True
+        )
     return path
 
 
@@ -56,8 +59,8 @@ MODELS = {
     "minilm": Model(
         partial(download, MINILM, "onnx/model.onnx"), tokens, {"batch_size": 1, "sequence_length": 128}
     ),
-    "resnet18": Model(partial(export_resnet, "resnet18"), image),
-    "resnet50": Model(partial(export_resnet, "resnet50"), image),
+    "resnet18": Model(partial(export, "resnet18"), image),
+    "resnet50": Model(partial(export, "resnet50"), image),
 }
 
 

@@ -81,4 +81,6 @@ def to_output(array: NDArray[Any], type_name: str) -> NDArray[Any]:
 
         return np.asarray(array.view(getattr(ml_dtypes, type_name)))
     except (ImportError, AttributeError) as error:
-        raise Unsupported(f"an output of type {type_name} needs the package ml_dtypes 0.5 or later") from error
+        raise Unsupported(
+            f"an output of type {type_name} needs the package ml_dtypes 0.5 or later"
+        ) from error

@@ -74,8 +74,7 @@ class Model(_Described):
             )
         arrays = self._model.run([to_input(name, value) for name, value in inputs.items()])
         return {
-            info.name: to_output(array, info.dtype)
-            for info, array in zip(self._outputs, arrays, strict=True)
+            info.name: to_output(array, info.dtype) for info, array in zip(self._outputs, arrays, strict=True)
         }
 
 

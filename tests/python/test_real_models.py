@@ -1,18 +1,145 @@
+"""Pretrained models against ONNX Runtime. One compilation, with no options, serves several sizes."""
+
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
 
 import tilery
-from engines import measure
-from models import MODELS, TOLERANCE, relative_error
+from engines import import_onnxruntime, measure
+from generate import empty_cache, greedy_tokens
+from models import MINILM, MODELS, TOLERANCE, Arrays, download, export, relative_error
+from op_harness import run_onnxruntime
+
+pytestmark = pytest.mark.models
 
 
-@pytest.mark.models
+def normal(*shape: int) -> np.ndarray:
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def token_ids(*shape: int) -> np.ndarray:
+    return np.random.default_rng(shape).integers(1000, 30000, shape)
+
+
+def sentences(batch: int, length: int) -> Arrays:
+    """Each is shorter than the one before, and padded."""
+    positions = np.tile(np.arange(length), (batch, 1))
+    return {
+        "input_ids": token_ids(batch, length),
+        "attention_mask": (positions < length - 3 * np.arange(batch)[:, None]).astype(np.int64),
+        "token_type_ids": (positions > length // 2).astype(np.int64),
+    }
+
+
+def images(batch: int) -> Arrays:
+    return {"pixel_values": normal(batch, 3, 224, 224)}
+
+
+def spectrograms(batch: int) -> Arrays:
+    return {"input_features": normal(batch, 80, 3000) / 2}
+
+
+def transcripts(batch: int, tokens: int, frames: int) -> Arrays:
+    return {"input_ids": token_ids(batch, tokens), "encoder_hidden_states": normal(batch, frames, 384)}
+
+
+def phonemes(count: int) -> Arrays:
+    # The scales are those of the noise, of the length, and of the noise in the lengths.
+    ids = token_ids(1, count) % 100
+    return {"input": ids, "input_lengths": np.array([count]), "scales": np.array([0, 1, 0], np.float32)}
+
+
+SENTENCES = [(1, 1), (3, 17), (1, 130)]
+PIPER = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+DYNAMIC: dict[str, tuple[Callable[[], Path], Callable[..., Arrays], list[tuple[int, ...]]]] = {
+    "minilm": (MODELS["minilm"].fetch, sentences, SENTENCES),
+    "bert-dynamo": (partial(export, "bert", "dynamo"), sentences, SENTENCES),
+    "vit": (partial(export, "vit"), images, [(1,), (2,)]),
+    "whisper-encoder": (partial(export, "whisper-encoder"), spectrograms, [(1,), (2,)]),
+    "whisper-decoder-dynamo": (
+        partial(export, "whisper-decoder", "dynamo"),
+        transcripts,
+        [(1, 1, 1500), (2, 11, 37)],
+    ),
+    "piper": (partial(download, *PIPER), phonemes, [(3,), (41,)]),
+}
+
+
 @pytest.mark.parametrize("name", MODELS)
-def test_matches_onnx_runtime(name: str) -> None:
+def test_with_fixed_sizes(name: str) -> None:
     model = MODELS[name]
     source: Path = model.fetch()
     expected = measure("onnxruntime", source, model.inputs(), threads=1, seconds=0).outputs
     artifact = tilery.compile(source, dims=model.dims)
     for threads in 1, 2:
         assert relative_error(artifact.load(threads=threads).run(model.inputs()), expected) < TOLERANCE
+
+
+@pytest.mark.parametrize("name", DYNAMIC)
+def test_with_any_sizes(name: str) -> None:
+    fetch, make_inputs, all_sizes = DYNAMIC[name]
+    model = tilery.compile(fetch()).load(spin=False)
+    oracle = import_onnxruntime()(str(fetch()), 1)
+    errors = {}
+    for sizes in all_sizes:
+        inputs = make_inputs(*sizes)
+        errors[sizes] = relative_error(model.run(inputs), oracle(inputs))
+    print(name, errors)
+    assert all(error < TOLERANCE for error in errors.values()), errors
+
+
+def test_quantized_minilm() -> None:
+    """A number that rounds the other way grows to a difference of 10%, also between ONNX Runtime's own levels
+    of optimisation. So each quantiser is given ONNX Runtime's operand, and all that lies between is compared.
+    """
+    source = download(MINILM, "onnx/model_quantized.onnx")
+    whole = onnx.load(source)
+    cut = onnx.load(source)
+    for node in cut.graph.node:
+        if node.op_type != "DynamicQuantizeLinear":
+            continue
+        name = node.input[0]
+        node.input[0] = f"given {name}"
+        cut.graph.input.append(
+            onnx.helper.make_tensor_value_info(node.input[0], onnx.TensorProto.FLOAT, [None] * 3)
+        )
+        for model in whole, cut:
+            model.graph.output.append(onnx.helper.make_empty_tensor_value_info(name))
+    pieces, compiled = tilery.compile(cut).load(spin=False), tilery.compile(source).load(spin=False)
+    unquantized = import_onnxruntime()(str(MODELS["minilm"].fetch()), 1)
+
+    for sizes in SENTENCES:
+        inputs = sentences(*sizes)
+        names = [output.name for output in whole.graph.output]
+        expected = dict(zip(names, run_onnxruntime(whole, inputs), strict=True))
+        error = relative_error(
+            pieces.run(inputs | {f"given {name}": expected[name] for name in names[1:]}), expected
+        )
+        print("minilm-quantized", sizes, error)
+        assert error < TOLERANCE
+        # From end to end, quantising must cost about as much accuracy as it does there.
+        exact = unquantized(inputs)
+        assert relative_error(compiled.run(inputs), exact) < 1.25 * relative_error(expected, exact)
+
+
+@pytest.mark.parametrize("exporter", ["torchscript", "dynamo"])
+def test_greedy_generation_with_a_cache(exporter: str) -> None:
+    source = export("distilgpt2", exporter)
+    model = tilery.compile(source).load(spin=False)
+    oracle = import_onnxruntime()(str(source), 1)
+    errors = []
+
+    def run_and_compare(inputs: Arrays) -> Arrays:
+        outputs = model.run(inputs)
+        errors.append(relative_error(outputs, oracle(inputs)))
+        return outputs
+
+    prompt = [32, 17050, 318, 257, 1430, 326]
+    tokens = list(greedy_tokens(run_and_compare, empty_cache(model), prompt, 32))
+    print(exporter, max(errors))
+    assert tokens == list(greedy_tokens(oracle, empty_cache(model), prompt, 32))
+    assert all(error < TOLERANCE for error in errors)
