@@ -40,7 +40,7 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=32, help="how many to add")
     arguments = parser.parse_args()
 
-    tokenizer = Tokenizer.from_file(str(download("distilbert/distilgpt2", "tokenizer.json")))
+    tokenizer = Tokenizer.from_file(str(download("distilbert/distilgpt2", "tokenizer.json"))).compile()
     prompt = tokenizer.encode(arguments.prompt).ids
     if not prompt:
         parser.error("the prompt is empty")

@@ -1,5 +1,8 @@
 """Pretrained models against ONNX Runtime. One compilation, with no options, serves several sizes."""
 
+import os
+import subprocess
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,7 +14,7 @@ import pytest
 import tilery
 from engines import import_onnxruntime, measure
 from generate import empty_cache, greedy_tokens
-from models import MINILM, MODELS, TOLERANCE, Arrays, download, export, relative_error
+from models import MINILM, MODELS, ROOT, TOLERANCE, Arrays, download, export, relative_error
 from op_harness import run_onnxruntime
 
 pytestmark = pytest.mark.models
@@ -143,3 +146,10 @@ def test_greedy_generation_with_a_cache(exporter: str) -> None:
     print(exporter, max(errors))
     assert tokens == list(greedy_tokens(oracle, empty_cache(model), prompt, 32))
     assert all(error < TOLERANCE for error in errors)
+
+
+def test_the_example_of_generation() -> None:
+    command = [sys.executable, ROOT / "examples/generate.py", "One, two, three, four,", "--tokens", "4"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    printed = subprocess.run(command, env=environment, check=True, capture_output=True, text=True).stdout
+    assert printed == "One, two, three, four, five, six,\n"
