@@ -120,6 +120,7 @@ Converter softmax(bool logarithmic) {
 Values hardmax(Builder& g, NodeReader& node) {
   Value x = node.input(0);
   Axes axes = softmax_axes(node);
+  if (graph::static_element_count(x.shape()) == 0) return {x};
   int axis = axes[0];
   Expr length = expr::element_count(ops::pick(x.shape(), axes));
   Value rows = ops::reshape(

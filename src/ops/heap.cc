@@ -19,6 +19,13 @@ Expr Heap::take() const {
   return first;
 }
 
+void Heap::offer(const Expr& item) const {
+  b_.when(precedes_(items_({0}), item), [&] {
+    b_.store(items_, {0}, item);
+    sink(0);
+  });
+}
+
 void Heap::sink(const Expr& slot) const {
   Variable parent(b_, "parent", slot);
   b_.repeat_while(less(2 * *parent + 1, *size_), [&] {

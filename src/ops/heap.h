@@ -4,8 +4,8 @@
 
 namespace tilery::ops {
 
-// Writes plain loops that hand out the numbers 0 to count - 1 in some order. Taking k of n costs
-// O(n + k log n).
+// Writes plain loops that hand out the numbers 0 to count - 1 in some order. Building costs O(count), and
+// each later step O(log count).
 class Heap {
  public:
   // Must be a strict total order. It may add statements.
@@ -15,6 +15,8 @@ class Heap {
 
   Expr has_more() const { return less(0, *size_); }
   Expr take() const;
+  // Puts another number in place of the first, if it comes after that one. The heap must not be empty.
+  void offer(const Expr& item) const;
 
  private:
   void sink(const Expr& slot) const;

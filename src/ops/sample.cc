@@ -3,6 +3,7 @@
 #include "ops/computation.h"
 #include "ops/formula.h"
 #include "ops/stages.h"
+#include "ops/view.h"
 #include "support/error.h"
 
 namespace tilery::ops {
@@ -14,17 +15,22 @@ Expr reflected(const Expr& index, const Expr& extent, bool align_corners) {
   return minimum(phase, period - phase - (align_corners ? 0 : 1));
 }
 
-Shape taps_of(const GridSample& how, size_t rank) {
-  return Shape(rank, how.interpolation == Interpolation::Nearest ? 1 : 2 * radius_of(how.interpolation));
+int taps_along_axis(Interpolation interpolation) {
+  return interpolation == Interpolation::Nearest ? 1 : 2 * radius_of(interpolation);
 }
 
-// What one tap adds to the value at `point` of the plane [batch, channel].
-Expr weighted_pixel(const Buffer& image, Indices plane, const std::vector<Expr>& point, const Indices& tap,
-                    const GridSample& how) {
+// One of the pixels that make up the value at a point.
+struct Tap {
+  Expr pixel;  // int64: its flat position in a plane, or -1 if it is a zero outside
+  Expr weight;
+};
+
+Tap tap_at(const Shape& extents, const std::vector<Expr>& point, const Indices& tap, const GridSample& how) {
+  Indices pixel;
   Expr weight = like(point[0], 1);
   Expr is_inside = expr::boolean(true);
   for (size_t i = 0; i < point.size(); ++i) {
-    const Expr& extent = image.shape()[2 + i];
+    const Expr& extent = extents[i];
     Expr index = clamped_index(expr::apply(expr::Op::Round, {point[i]}));
     if (how.interpolation != Interpolation::Nearest) {
       Expr step = tap[i] + 1 - radius_of(how.interpolation);
@@ -33,14 +39,23 @@ Expr weighted_pixel(const Buffer& image, Indices plane, const std::vector<Expr>&
                                              point[i] - floor(point[i]) - cast(weight.dtype(), step));
     }
     switch (how.outside) {
-      case GridSample::Outside::Zeros: is_inside = is_inside & is_within(index, extent); break;
+      case GridSample::Outside::Zeros: is_inside = is_inside & is_within(index, extent); [[fallthrough]];
       case GridSample::Outside::Border: index = clamp(index, 0, extent - 1); break;
       case GridSample::Outside::Reflection: index = reflected(index, extent, how.align_corners); break;
     }
-    plane.push_back(index);
+    pixel.push_back(index);
   }
-  if (how.interpolation == Interpolation::Nearest) return if_then_else(is_inside, image(plane), 0);
-  return if_then_else(is_inside, cast(weight.dtype(), image(plane)), 0) * weight;
+  return {cast(DType::Int64, select(is_inside, expr::flatten_index(pixel, extents), -1)), weight};
+}
+
+// From an image as [batch, channels, pixels].
+Expr pixel_or_zero(const Buffer& planes, const Indices& at, const Expr& pixel) {
+  return if_then_else(less_equal(0, pixel), planes({at[0], at[1], cast(DType::Index, pixel)}), 0);
+}
+
+Value as_planes(graph::Builder& g, const Value& image) {
+  return reshape(g, image,
+                 {image.shape()[0], image.shape()[1], expr::element_count(after(image.shape(), 2))});
 }
 
 }  // namespace
@@ -55,24 +70,41 @@ Value grid_sample(graph::Builder& g, const Value& image, const Value& grid, Grid
   size_t rank = image.rank() - 2;
   Shape sizes = first_of(after(grid.shape(), 1), rank);
   require_shape(g, grid, joined({{image.shape()[0]}, sizes, {rank}}), "the grid");
-  for (const Expr& extent : after(image.shape(), 2)) g.require(less(0, extent), "the image is empty");
+  Shape extents = after(image.shape(), 2);
+  for (const Expr& extent : extents) g.require(less(0, extent), "the image is empty");
 
   auto stages = [=](loop::Builder& b, Buffers in, Types results) {
-    auto term = [&](const Indices& at, const Indices& tap) {
+    // All channels share these tables, of [batch, taps..., result's spatial...].
+    Shape taps(rank, taps_along_axis(how.interpolation));
+    auto tap = [&](const Indices& at) {
       std::vector<Expr> point;
       for (size_t i = 0; i < rank; ++i) {
-        Expr shifted = cast(working, in[1](joined({{at[0]}, after(at, 2), {rank - 1 - i}}))) + 1;
-        Expr length = cast(working, in[0].shape()[2 + i]);
+        Expr shifted = cast(working, in[1](joined({{at[0]}, after(at, 1 + rank), {rank - 1 - i}}))) + 1;
+        Expr length = cast(working, extents[i]);
         point.push_back(how.align_corners ? shifted / 2 * (length - 1) : (shifted * length - 1) / 2);
       }
-      return weighted_pixel(in[0], first_of(at, 2), point, tap, how);
+      return tap_at(extents, point, after(at, 1), how);
     };
-    Buffer sums = b.reduce("grid_sample", results[0].shape, loop::Combiner::Sum,
-                           blends ? taps_of(how, rank) : Shape(), term);
+    Shape table = joined({{results[0].shape[0]}, taps, sizes});
+    Buffer pixels = b.compute("pixels", table, [&](const Indices& at) { return tap(at).pixel; });
+    auto entry = [](const Indices& at, const Indices& which) {
+      return joined({{at[0]}, which, after(at, 2)});
+    };
+    if (!blends) {
+      return std::vector{b.compute("grid_sample", results[0].shape, [&](const Indices& at) {
+        return pixel_or_zero(in[0], at, pixels(entry(at, Indices(rank, 0))));
+      })};
+    }
+    Buffer weights = b.compute("weights", table, [&](const Indices& at) { return tap(at).weight; });
+    Buffer sums = b.reduce("grid_sample", results[0].shape, loop::Combiner::Sum, taps,
+                           [&](const Indices& at, const Indices& which) {
+                             return cast(working, pixel_or_zero(in[0], at, pixels(entry(at, which)))) *
+                                    weights(entry(at, which));
+                           });
     return std::vector{converted(b, sums, dtype)};
   };
-  return compute(g, "grid_sample", {image, grid}, {{dtype, joined({first_of(image.shape(), 2), sizes})}},
-                 stages)[0];
+  return compute(g, "grid_sample", {as_planes(g, image), grid},
+                 {{dtype, joined({first_of(image.shape(), 2), sizes})}}, stages)[0];
 }
 
 Value affine_grid(graph::Builder& g, const Value& matrices, const Shape& sizes, bool align_corners) {
@@ -111,6 +143,9 @@ Value deformed_taps(graph::Builder& g, const Value& image, const Value& offsets,
   require_shape(g, offsets, joined({{image.shape()[0], groups * taps * rank}, windows}), "the offsets");
   if (mask.defined())
     require_shape(g, mask, joined({{image.shape()[0], groups * taps}, windows}), "the mask");
+  Shape extents = after(image.shape(), 2);
+  for (const Expr& extent : extents) g.require(less(0, extent), "the image is empty");
+  inputs[0] = as_planes(g, image);
 
   auto stages = [=](loop::Builder& b, Buffers in, Types results) {
     auto term = [&](const Indices& at, const Indices& corner) {
@@ -121,10 +156,11 @@ Value deformed_taps(graph::Builder& g, const Value& image, const Value& offsets,
         point[i] = cast(working, point[i] - window.slides[i].pad_before) +
                    widened(in[1](joined({{at[0], tap * rank + i}, place})));
       }
-      Expr pixel = weighted_pixel(in[0], first_of(at, 2), point, corner, {});
+      Tap bilinear = tap_at(extents, point, corner, {});
+      Expr pixel = widened(pixel_or_zero(in[0], at, bilinear.pixel)) * bilinear.weight;
       return in.size() == 3 ? pixel * widened(in[2](joined({{at[0], tap}, place}))) : pixel;
     };
-    return std::vector{b.reduce("taps", results[0].shape, loop::Combiner::Sum, taps_of({}, rank), term)};
+    return std::vector{b.reduce("taps", results[0].shape, loop::Combiner::Sum, Shape(rank, 2), term)};
   };
   return compute(g, "deformed_taps", inputs,
                  {{working, joined({first_of(image.shape(), 2), {taps}, windows})}}, stages)[0];

@@ -72,14 +72,17 @@ Value top_positions(graph::Builder& g, const Value& x, int axis, const Expr& k, 
             fmt::format("cannot take {} of {} elements", expr::to_string(k), expr::to_string(extent)));
   auto stages = [=](loop::Builder& b, Buffers in, Types results) {
     Buffer positions = b.temporary("positions", DType::Int64, results[0].shape);
-    b.for_each(replaced(results[0].shape, {axis}, 1), [&](const Indices& row) {
-      Heap heap(b, extent, [&](const Expr& i, const Expr& j) {
-        Expr low = in[0](replaced(row, {axis}, largest ? j : i));
-        Expr high = in[0](replaced(row, {axis}, largest ? i : j));
-        return sorts_before(low, high) | (~sorts_before(high, low) & less(i, j));
+    const Expr& count = results[0].shape[axis];
+    b.for_each(replaced(results[0].shape, {axis}, minimum(count, 1)), [&](const Indices& row) {
+      // The best so far, with the worst of them first. Most elements lose to it in one comparison.
+      Heap best(b, count, [&](const Expr& i, const Expr& j) {
+        Expr low = in[0](replaced(row, {axis}, largest ? i : j));
+        Expr high = in[0](replaced(row, {axis}, largest ? j : i));
+        return sorts_before(low, high) | (~sorts_before(high, low) & less(j, i));
       });
-      b.for_each({results[0].shape[axis]}, [&](const Indices& place) {
-        b.store(positions, replaced(row, {axis}, place[0]), cast(DType::Int64, heap.take()));
+      b.for_each({extent - count}, [&](const Indices& later) { best.offer(count + later[0]); });
+      b.for_each({count}, [&](const Indices& place) {
+        b.store(positions, replaced(row, {axis}, count - 1 - place[0]), cast(DType::Int64, best.take()));
       });
     });
     return std::vector{positions};
