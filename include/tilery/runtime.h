@@ -79,6 +79,7 @@ typedef struct tilery_load_options {
   int32_t no_spin;        /* idle threads sleep at once */
   int32_t verify_weights; /* check the weights' checksums too */
   int32_t reserved;
+  const char* weights_path; /* the file written by `tilery compile --weights`, or NULL */
 } tilery_load_options;
 
 /* An artifact holds native code: load only those you would trust as a library. `options` may be NULL. */

@@ -22,6 +22,12 @@ inline nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(),
 // Python keeps its own descriptor.
 inline File duplicate(int descriptor) { return {fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "<memory>"}; }
 
+// For code that runs without the GIL. Throws what a signal's handler raises, such as KeyboardInterrupt.
+inline void check_signals() {
+  const nb::gil_scoped_acquire acquired;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 inline const char* exception_name(ErrorKind kind) {
   switch (kind) {
     case ErrorKind::InvalidModel: return "InvalidModel";

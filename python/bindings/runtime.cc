@@ -1,6 +1,7 @@
 #include <nanobind/ndarray.h>
 
 #include <algorithm>
+#include <chrono>
 #include <deque>
 
 #include "common.h"
@@ -56,6 +57,20 @@ nb::object to_numpy(Tensor result) {
       .cast();
 }
 
+// Lets Ctrl-C end a long loop. Taking the GIL at every iteration would stall on busy Python threads.
+class SignalPoll {
+ public:
+  void operator()() {
+    const auto now = std::chrono::steady_clock::now();
+    if (now - last_ < std::chrono::milliseconds(100)) return;
+    last_ = now;
+    check_signals();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+};
+
 nb::list run(const Model& model, const nb::list& inputs) {
   std::vector<std::string> names;
   std::deque<BorrowedArray> arrays;
@@ -69,7 +84,7 @@ nb::list run(const Model& model, const nb::list& inputs) {
          model.match_inputs(std::vector<std::string_view>(names.begin(), names.end()))) {
       views.push_back(arrays[position].view());
     }
-    return model.run(views);
+    return model.run(views, SignalPoll());
   });
   nb::list outputs;
   for (Tensor& result : results) outputs.append(to_numpy(std::move(result)));
@@ -82,7 +97,8 @@ nb::list describe(const std::vector<TensorInfo>& tensors) {
     nb::list shape;
     for (const Extent& extent : tensor.shape)
       shape.append(extent.fixed ? nb::cast(*extent.fixed) : to_bytes(extent.text));
-    list.append(nb::make_tuple(to_bytes(tensor.name), to_bytes(name_of(tensor.dtype)), shape));
+    list.append(nb::make_tuple(to_bytes(tensor.name), to_bytes(name_of(tensor.dtype)), shape,
+                               to_bytes(kRoleNames[static_cast<size_t>(tensor.role)])));
   }
   return list;
 }
@@ -112,8 +128,17 @@ void save(const SharedArtifact& self, const nb::bytes& path) {
   without_gil([&] { write_file(name, self.artifact->bytes()); });
 }
 
-Model* load(const SharedArtifact& self, int threads, bool spin, bool verify_weights) {
-  return without_gil([&] { return new Model(self.artifact, {threads, spin, verify_weights}); });
+// Each of the named weights is a dense array of bytes.
+Model* load(const SharedArtifact& self, int threads, bool spin, bool verify_weights,
+            const nb::bytes& weights_path, const nb::dict& named_weights) {
+  LoadOptions options{threads, spin, verify_weights, {string_of(weights_path)}};
+  std::deque<BorrowedArray> arrays;
+  for (const auto [name, array] : named_weights) {
+    const TensorView view = arrays.emplace_back(DType::UInt8, array).view();
+    options.weights.named[string_of(name)] = {static_cast<const std::byte*>(view.data),
+                                              static_cast<size_t>(view.shape[0])};
+  }
+  return without_gil([&] { return new Model(self.artifact, options); });
 }
 
 const Signature& signature_of(const SharedArtifact& self) {

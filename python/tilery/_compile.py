@@ -47,6 +47,8 @@ def compile(
     *,
     output_names: Sequence[str] | None = None,
     dump: StrPath | None = None,
+    weights: StrPath | None = None,
+    weights_limit: int = 1024,
 ) -> Artifact:
     """Compiles an ONNX model, without the GIL.
 
@@ -57,6 +59,7 @@ def compile(
         dims: Fixes symbolic dimensions by name, or gives their inclusive (low, high) ranges.
         output_names: Tensors to compute instead of the model's outputs.
         dump: A folder for the IR after each pass, and the assembly.
+        weights: A file for the weights of at least `weights_limit` bytes, which the artifact then leaves out.
     """
     # Imported here, because it loads LLVM.
     from tilery import _compiler
@@ -64,6 +67,8 @@ def compile(
     if isinstance(output_names, str):
         raise InvalidInput("output_names must be a list of names, not one string")
     source, is_path = _source(model)
+    if is_path and weights is not None and os.path.realpath(source) == os.path.realpath(encode_path(weights)):
+        raise InvalidInput("writing the weights there would replace the model")
     with open(os.memfd_create("tilery-artifact"), "rb", buffering=0) as output:
         report = _compiler.compile(
             source,
@@ -73,6 +78,8 @@ def compile(
             {encode(name): _range(name, size) for name, size in (dims or {}).items()},
             [encode(name) for name in output_names or ()],
             b"" if dump is None else encode_path(dump),
+            b"" if weights is None else encode_path(weights),
+            to_integer(weights_limit, "weights_limit"),
             output.fileno(),
         )
         return Artifact(_runtime.Artifact.open_descriptor(output.fileno()), json.loads(report))

@@ -6,6 +6,8 @@ def compile(
     dims: dict[bytes, tuple[int, int]],
     output_names: list[bytes],
     dump_directory: bytes,
+    weights_path: bytes,
+    weights_limit: int,
     output_descriptor: int,
     /,
 ) -> bytes: ...

@@ -77,7 +77,26 @@ CLI::Option* add_bindings(CLI::App& app, const std::string& flag, const std::str
 void add_load_options(CLI::App& app, runtime::LoadOptions& options) {
   app.add_option("--threads", options.threads, "Threads to use (default: one for each core)")
       ->check(CLI::Range(1, runtime::ThreadPool::kMaxThreads));
+  app.add_option_function<std::string>(
+         "--weights", [&options](const std::string& path) { options.weights.file = path; },
+         "The weights file, if the artifact was compiled with one")
+      ->type_name("FILE");
   app.add_flag_callback("--no-spin", [&options] { options.spin = false; }, "Let idle threads sleep at once");
+}
+
+void add_import_options(CLI::App& app, driver::CompileOptions& options) {
+  add_bindings(app, "--shape", "Fix an input's shape", options.shapes, parse_shape)
+      ->type_name("NAME=1,3,224,224");
+  add_bindings(app, "--dim", "Fix a symbolic dimension, or give its range", options.dims, parse_range)
+      ->type_name("NAME=N|LO..HI");
+  add_repeated(app, "--output-names", "Compute these tensors instead of the model's outputs",
+               [&options](const Strings& lists) {
+                 for (const std::string& list : lists) {
+                   for (const std::string_view name : split(list, ","))
+                     options.output_names.emplace_back(name);
+                 }
+               })
+      ->type_name("A,B");
 }
 
 void add_compile(CLI::App& parent, const Compiler& compiler) {
@@ -91,18 +110,14 @@ void add_compile(CLI::App& parent, const Compiler& compiler) {
                  if (targets.size() > 1) throw unsupported("an artifact can have only one --target");
                  options.target = targets.front();
                });
-  add_bindings(app, "--shape", "Fix an input's shape", options.shapes, parse_shape)
-      ->type_name("NAME=1,3,224,224");
-  add_bindings(app, "--dim", "Fix a symbolic dimension, or give its range", options.dims, parse_range)
-      ->type_name("NAME=N|LO..HI");
-  add_repeated(app, "--output-names", "Compute these tensors instead of the model's outputs",
-               [&options](const Strings& lists) {
-                 for (const std::string& list : lists) {
-                   for (const std::string_view name : split(list, ","))
-                     options.output_names.emplace_back(name);
-                 }
-               })
-      ->type_name("A,B");
+  add_import_options(app, options);
+  auto* weights =
+      app.add_option("--weights", command->weights, "Write the large weights to this file, not the artifact")
+          ->type_name("FILE");
+  app.add_option("--weights-limit", options.weights_limit,
+                 "From how many bytes a weight is large (default: 1024)")
+      ->check(CLI::NonNegativeNumber)
+      ->needs(weights);
   app.add_option("--report", command->report, "Write the passes' times and the kernels' schedules")
       ->type_name("FILE.json");
   app.add_option_function<std::string>(
@@ -111,6 +126,14 @@ void add_compile(CLI::App& parent, const Compiler& compiler) {
       ->type_name("DIR");
   app.add_flag("-q,--quiet", command->quiet, "Print nothing but errors");
   app.callback([command, compiler] { compiler.compile(*command); });
+}
+
+void add_check(CLI::App& parent, const Compiler& compiler) {
+  const auto command = std::make_shared<CheckCommand>();
+  CLI::App& app = *parent.add_subcommand("check", "List everything that keeps a model from compiling");
+  app.add_option("model", command->model, "The ONNX file")->required();
+  add_import_options(app, command->options);
+  app.callback([command, compiler] { compiler.check(*command); });
 }
 
 void add_run(CLI::App& parent) {
@@ -203,6 +226,7 @@ int run_command_line(int argc, char** argv, const Compiler* compiler) {
   app.set_version_flag("--version", fmt::format("{} {}", program, version()));
   app.require_subcommand(0, 1);
   if (compiler) add_compile(app, *compiler);
+  if (compiler) add_check(app, *compiler);
   add_run(app);
   add_bench(app);
   if (compiler) add_verify(app, *compiler);

@@ -4,11 +4,13 @@ namespace tilery::cli {
 
 struct CompileCommand;
 struct VerifyCommand;
+struct CheckCommand;
 
 // The commands that need the compiler.
 struct Compiler {
   void (*compile)(const CompileCommand&);
   void (*verify)(const VerifyCommand&);
+  void (*check)(const CheckCommand&);
 };
 
 // Runs one command and returns the exit status. With no compiler, this is tilery-runner.

@@ -14,10 +14,17 @@ struct CompileCommand {
   std::string model;
   std::string output;
   std::string report;
+  std::string weights;
   driver::CompileOptions options;
   bool quiet = false;
 };
 void compile(const CompileCommand& command);
+
+struct CheckCommand {
+  std::string model;
+  driver::CompileOptions options;
+};
+void check(const CheckCommand& command);
 
 struct RunCommand {
   std::string artifact;

@@ -16,9 +16,10 @@ void refuse_overwriting(const std::string& model, const std::string& output) {
     throw invalid_input("writing '{}' would replace the model", output);
 }
 
-driver::Report compile_with_progress(const CompileCommand& command, File& output) {
+driver::Report compile_with_progress(const CompileCommand& command, File& output, File* weights) {
   ProgressBar bar;
   driver::CompileOptions options = command.options;
+  options.weights_file = weights;
   if (!command.quiet) options.progress = [&bar](std::string_view step, double done) { bar.show(step, done); };
   return driver::compile(std::filesystem::path(command.model), options, output);
 }
@@ -29,16 +30,25 @@ void compile(const CompileCommand& command) {
   const auto start = std::chrono::steady_clock::now();
   refuse_overwriting(command.model, command.output);
   refuse_overwriting(command.model, command.report);
+  refuse_overwriting(command.model, command.weights);
+  if (!command.weights.empty() &&
+      std::filesystem::weakly_canonical(std::filesystem::absolute(command.weights)) ==
+          std::filesystem::weakly_canonical(std::filesystem::absolute(command.output))) {
+    throw invalid_input("the weights and the artifact need different files");
+  }
   // Opened first, so that a bad path fails before the work is done.
   AtomicFile artifact(command.output);
-  std::optional<AtomicFile> report_file;
+  std::optional<AtomicFile> report_file, weights;
+  if (!command.weights.empty()) weights.emplace(command.weights);
   if (!command.report.empty()) report_file.emplace(command.report);
 
-  const driver::Report report = compile_with_progress(command, artifact.file());
+  const driver::Report report =
+      compile_with_progress(command, artifact.file(), weights ? &weights->file() : nullptr);
   if (report_file) {
     report_file->file().write(bytes_of(to_json(report)));
     report_file->commit();
   }
+  if (weights) weights->commit();
   artifact.commit();
 
   if (command.quiet) return;

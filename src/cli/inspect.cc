@@ -11,9 +11,26 @@ namespace {
 using Json = nlohmann::ordered_json;
 using namespace runtime;
 
+struct Constant {
+  std::string name;
+  size_t size;
+  bool is_late;
+};
+
+std::vector<Constant> constants_of(const Artifact& artifact) {
+  std::vector<Constant> constants;
+  for (const Bytes weight : artifact.weights())
+    constants.push_back({late_weight_name(constants.size()), weight.size()});
+  for (const LateWeight& weight : artifact.manifest().late_weights) {
+    constants[weight.index].size = weight.size;
+    constants[weight.index].is_late = true;
+  }
+  return constants;
+}
+
 size_t weight_bytes(const Artifact& artifact) {
   size_t total = 0;
-  for (const Bytes weight : artifact.weights()) total += weight.size();
+  for (const Constant& constant : constants_of(artifact)) total += constant.size;
   return total;
 }
 
@@ -30,6 +47,8 @@ Json to_json(const std::vector<TensorInfo>& tensors) {
     for (const Extent& extent : tensor.shape)
       shape.push_back(extent.fixed ? Json(*extent.fixed) : Json(extent.text));
     json.push_back({{"name", tensor.name}, {"dtype", std::string(name_of(tensor.dtype))}, {"shape", shape}});
+    if (tensor.role != Role::Tensor)
+      json.back()["role"] = std::string(kRoleNames[static_cast<size_t>(tensor.role)]);
   }
   return json;
 }
@@ -60,6 +79,9 @@ void print_json(const Artifact& artifact, bool with_plan) {
                           {"min", dimension.min},
                           {"max", dimension.max == INT64_MAX ? Json() : Json(dimension.max)}});
   }
+  Json constants = Json::array();
+  for (const auto& [name, size, is_late] : constants_of(artifact))
+    constants.push_back({{"name", name}, {"bytes", size}, {"late", is_late}});
   Json variants = Json::array();
   for (size_t i = 0; i < manifest.variants.size(); ++i)
     variants.push_back(variant_json(artifact, i, with_plan));
@@ -72,6 +94,7 @@ void print_json(const Artifact& artifact, bool with_plan) {
                   {"options", to_json(manifest.options)},
                   {"weight_count", manifest.weight_count},
                   {"weight_bytes", weight_bytes(artifact)},
+                  {"constants", constants},
                   {"variants", variants}};
   std::cout << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
 }
@@ -111,6 +134,10 @@ void print_text(const Artifact& artifact, bool with_plan) {
   for (const auto& [key, value] : manifest.metadata) print_row("metadata", "{}: {}", key, value);
   for (const auto& [key, value] : manifest.options) print_row("option", "{}: {}", key, value);
   print_row("weights", "{} tensors, {}", manifest.weight_count, size_text(weight_bytes(artifact)));
+  for (const auto& [name, size, is_late] : constants_of(artifact)) {
+    if (with_plan || is_late)
+      print_row("constant", "{}: {}{}", name, size_text(size), is_late ? ", bound at load" : "");
+  }
   for (size_t i = 0; i < manifest.variants.size(); ++i) print_variant(artifact, i, with_plan);
 }
 

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 
 int main(int argc, char** argv) {
-  const tilery::cli::Compiler compiler{tilery::cli::compile, tilery::cli::verify};
-  return tilery::cli::run_command_line(argc, argv, &compiler);
+  using namespace tilery::cli;
+  const Compiler compiler{compile, verify, check};
+  return run_command_line(argc, argv, &compiler);
 }

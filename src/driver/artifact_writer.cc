@@ -4,9 +4,17 @@
 #include <cstring>
 
 #include "runtime/artifact.h"
+#include "runtime/late_weights.h"
+#include "support/crc32.h"
 #include "support/version.h"
 
 namespace tilery::driver {
+
+ArtifactWriter::ArtifactWriter(File& file, File* late_file, size_t late_limit)
+    : file_(file), zip_(file), late_file_(late_file), late_limit_(late_limit) {
+  if (late_file)
+    late_zip_.emplace(*late_file).add(runtime::kWeightsVersionMember, bytes_of(runtime::kWeightsVersion));
+}
 
 int ArtifactWriter::add_weight(Bytes contents) {
   const std::pair key(contents.size(), std::hash<std::string_view>()(text_of(contents)));
@@ -14,7 +22,11 @@ int ArtifactWriter::add_weight(Bytes contents) {
     if (holds(candidate->second.position, contents)) return candidate->second.index;
   }
   const auto index = static_cast<int>(manifest_.weight_count++);
-  weights_.emplace(key, StoredWeight{index, zip_.add(runtime::weight_member(index), contents)});
+  if (is_late(contents))
+    manifest_.late_weights.push_back({static_cast<size_t>(index), contents.size(), crc32_of(contents)});
+  const uint64_t position = is_late(contents) ? late_zip_->add(runtime::late_weight_name(index), contents)
+                                              : zip_.add(runtime::weight_member(index), contents);
+  weights_.emplace(key, StoredWeight{index, position});
   weight_bytes_ += std::ssize(contents);
   return index;
 }
@@ -24,7 +36,7 @@ bool ArtifactWriter::holds(uint64_t position, Bytes contents) const {
   std::vector<std::byte> stored(std::min<size_t>(contents.size(), 1 << 20));
   for (size_t done = 0; done < contents.size(); done += stored.size()) {
     stored.resize(std::min(stored.size(), contents.size() - done));
-    file_.read_at(position + done, stored);
+    (is_late(contents) ? *late_file_ : file_).read_at(position + done, stored);
     if (std::memcmp(stored.data(), &contents[done], stored.size()) != 0) return false;
   }
   return true;
@@ -45,6 +57,7 @@ void ArtifactWriter::finish(std::vector<runtime::Signature> entries, runtime::Pr
   manifest_.options = std::move(options);
   zip_.add(runtime::kManifestMember, bytes_of(serialize(manifest_)));
   zip_.finish();
+  if (late_zip_) late_zip_->finish();
 }
 
 }  // namespace tilery::driver

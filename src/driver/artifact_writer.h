@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -14,7 +15,8 @@ namespace tilery::driver {
 // Streams an artifact into an empty file: an AtomicFile's, or File::in_memory. Equal calls give equal bytes.
 class ArtifactWriter {
  public:
-  explicit ArtifactWriter(File& file) : file_(file), zip_(file) {}
+  // Weights of at least `late_limit` bytes go into `late_file` instead, if there is one.
+  explicit ArtifactWriter(File& file, File* late_file = nullptr, size_t late_limit = 0);
 
   // Writes the bytes at once, unless an equal weight is already there. Returns the index for plan::Weight.
   int add_weight(Bytes contents);
@@ -32,10 +34,14 @@ class ArtifactWriter {
     uint64_t position;
   };
 
+  bool is_late(Bytes contents) const { return late_file_ && contents.size() >= late_limit_; }
   bool holds(uint64_t position, Bytes contents) const;
 
   File& file_;
   ZipWriter zip_;
+  File* late_file_;
+  size_t late_limit_;
+  std::optional<ZipWriter> late_zip_;
   runtime::Manifest manifest_;
   std::multimap<std::pair<size_t, size_t>, StoredWeight> weights_;  // by size and hash
   int64_t weight_bytes_ = 0;

@@ -14,9 +14,14 @@
 namespace tilery::driver {
 namespace {
 
-graph::Graph import_model(const ModelSource& model, const CompileOptions& options) {
+onnx::ImportOptions import_options(const CompileOptions& options) {
   onnx::ImportOptions import{options.shapes, {}, options.output_names};
   for (const auto& [name, range] : options.dims) import.dims[name] = {range.min, range.max};
+  return import;
+}
+
+graph::Graph import_model(const ModelSource& model, const CompileOptions& options) {
+  const onnx::ImportOptions import = import_options(options);
   return std::visit(
       Overloaded{[&](const std::filesystem::path& path) { return onnx::import_file(path, import); },
                  [&](Bytes bytes) { return onnx::import_bytes({bytes}, import); }},
@@ -49,6 +54,10 @@ runtime::Properties recorded_options(const CompileOptions& options) {
   return recorded;
 }
 
+void assign_roles(std::vector<runtime::TensorInfo>& tensors, const std::vector<Role>& roles) {
+  for (size_t i = 0; i < roles.size(); ++i) tensors.at(i).role = roles[i];
+}
+
 std::vector<KernelReport> report_kernels(const KernelSet& kernels, const plan::Entry& entry) {
   std::vector<KernelReport> reports;
   std::unordered_map<std::string, size_t> positions;
@@ -67,6 +76,10 @@ std::vector<KernelReport> report_kernels(const KernelSet& kernels, const plan::E
 }
 
 }  // namespace
+
+std::vector<Error> find_blockers(const std::filesystem::path& model, const CompileOptions& options) {
+  return onnx::find_blockers(model, import_options(options));
+}
 
 // The numbers are how much of the whole is done after each phase, for the progress bar.
 Report compile(const ModelSource& model, const CompileOptions& options, File& output) {
@@ -89,7 +102,7 @@ Report compile(const ModelSource& model, const CompileOptions& options, File& ou
   const native::Binary library = kernels.compile(journal, 0.1, 0.6);
 
   // Schedules decide how weights are packed, so these come second. They are derived on this machine.
-  ArtifactWriter writer(output);
+  ArtifactWriter writer(output, options.weights_file, options.weights_limit);
   Weights weights(target::host(), options.is_reference);
   program->connect(weights);
   const std::vector<int> weight_indices = weights.write(program->weights_read(), writer, journal, 0.6, 0.98);
@@ -97,6 +110,8 @@ Report compile(const ModelSource& model, const CompileOptions& options, File& ou
   journal.phase("plan", 1, [&] {
     const plan::Program whole{{std::move(*program).finish(weight_indices)}};
     plan::LoweredProgram lowered = plan::lower(whole);
+    assign_roles(lowered.signatures.front().inputs, graph.input_roles);
+    assign_roles(lowered.signatures.front().outputs, graph.output_roles);
     writer.add_variant({report.target, target.architecture, target.cpu.features}, lowered.plan, library);
     writer.finish(std::move(lowered.signatures), graph.metadata, recorded_options(options));
     report.kernels = report_kernels(kernels, whole.entries.front());

@@ -11,6 +11,7 @@
 
 #include "driver/report.h"
 #include "support/bytes.h"
+#include "support/error.h"
 #include "support/file.h"
 
 namespace tilery::driver {
@@ -34,6 +35,9 @@ struct CompileOptions {
   Progress progress;                                   // may be empty
   // For `verify`: nothing is rewritten, fused or scheduled.
   bool is_reference = false;
+  // An empty file for the weights of at least that many bytes, which the artifact then leaves out.
+  File* weights_file = nullptr;
+  size_t weights_limit = 1024;
 };
 
 // An ONNX file, or its contents.
@@ -41,5 +45,8 @@ using ModelSource = std::variant<std::filesystem::path, Bytes>;
 
 // Writes the artifact into `output`, an empty file.
 Report compile(const ModelSource& model, const CompileOptions& options, File& output);
+
+// Everything that keeps a model from compiling, found without generating code.
+std::vector<Error> find_blockers(const std::filesystem::path& model, const CompileOptions& options);
 
 }  // namespace tilery::driver

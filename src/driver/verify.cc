@@ -38,7 +38,9 @@ CompileOptions options_of(const runtime::Model& artifact) {
     }
     // The signature has the names one by one, even if they hold commas.
     if (key != "output-names") continue;
-    for (const TensorInfo& output : artifact.signature().outputs) options.output_names.push_back(output.name);
+    for (const TensorInfo& output : artifact.signature().outputs) {
+ if (output.role != Role::Part) options.output_names.push_back(output.name);
+}
   }
   return options;
 }

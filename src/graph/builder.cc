@@ -37,11 +37,6 @@ std::optional<Shape> known_sizes(const Value& tensor, int64_t count) {
 
 }  // namespace
 
-void Builder::set_sources(std::vector<std::string> sources) {
-  sources_ = std::move(sources);
-  sizes_made_ = 0;
-}
-
 Builder Builder::for_region(Graph& region) const {
   Builder inside(region);
   inside.set_sources(sources_);

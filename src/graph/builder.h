@@ -17,7 +17,7 @@ class Builder {
   void output(std::string name, Value value);
 
   // Later nodes and assertions come from these nodes of the user's model.
-  void set_sources(std::vector<std::string> sources);
+  void set_sources(std::vector<std::string> sources) { sources_ = std::move(sources); }
 
   // For an operator with one result.
   Value add(Operator op, Values inputs);
@@ -48,7 +48,7 @@ class Builder {
   Graph& graph_;
   std::vector<std::string> sources_;
   std::unordered_map<Value, Shape> sizes_read_;
-  int sizes_made_ = 0;  // for the current sources
+  int sizes_made_ = 0;
 };
 
 }  // namespace tilery::graph

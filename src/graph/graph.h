@@ -5,6 +5,7 @@
 
 #include "graph/operator.h"
 #include "graph/value.h"
+#include "support/role.h"
 
 namespace tilery::graph {
 
@@ -39,6 +40,9 @@ struct Graph {
   std::vector<NamedValue> inputs;
   std::vector<std::unique_ptr<Node>> nodes;
   std::vector<NamedValue> outputs;
+  // One for each input and output, where the model's interface has sequences or optionals.
+  std::vector<Role> input_roles;
+  std::vector<Role> output_roles;
 };
 
 std::vector<TensorType> types_of(const Values& values);

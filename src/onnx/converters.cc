@@ -1,6 +1,9 @@
 #include "onnx/converters.h"
 
+#include <algorithm>
+
 #include "onnx/import.h"
+#include "onnx/structured.h"
 
 namespace tilery::onnx {
 
@@ -22,6 +25,10 @@ const ConverterTable& all_converters() {
 std::vector<std::string_view> supported_operators() {
   std::vector<std::string_view> names;
   for (const auto& [name, converter] : all_converters()) names.push_back(name);
+  for (const auto& [name, converter] : structured_converters()) {
+    if (!all_converters().contains(name)) names.push_back(name);
+  }
+  std::ranges::sort(names);
   return names;
 }
 

@@ -3,28 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <unordered_map>
 #include <unordered_set>
 
-#include "onnx/converters.h"
+#include "onnx/blockers.h"
 #include "onnx/inputs.h"
-#include "onnx/node_order.h"
-#include "onnx/tensor_reader.h"
+#include "onnx/scope.h"
 #include "support/bytes.h"
 #include "support/error.h"
 
 namespace tilery::onnx {
 namespace {
 
-constexpr int kOldestOpset = 6;
-constexpr int kNewestOpset = 27;
-
 using Names = std::unordered_set<std::string_view>;
-
-std::string key_of(const NodeProto& node) {
-  return is_standard_domain(node.domain) ? std::string(node.op_type)
-                                         : fmt::format("{}::{}", node.domain, node.op_type);
-}
 
 Names tensor_names(const GraphProto& graph) {
   Names names;
@@ -57,96 +47,86 @@ std::vector<std::string_view> choose_outputs(const GraphProto& graph, const std:
   return {asked.begin(), asked.end()};
 }
 
+// For the tensors of the datum that was just added.
+void add_roles(std::vector<Role>& roles, const std::vector<graph::NamedValue>& tensors, Role role) {
+  roles.push_back(role);
+  for (size_t i = roles.size(); i < tensors.size(); ++i) roles.push_back(Role::Part);
+}
+
+void expect_distinct_names(const std::vector<graph::NamedValue>& tensors) {
+  Names seen;
+  for (const graph::NamedValue& tensor : tensors) {
+    if (!seen.insert(tensor.name).second)
+      throw unsupported("the name '{}' is needed for a part of a sequence", tensor.name);
+  }
+}
+
 class Importer {
  public:
   Importer(const graph::Storage& model, std::optional<std::filesystem::path> path,
            const ImportOptions& options)
-      : options_(options), model_(parse_model(text_of(model.bytes))), tensors_(model, std::move(path)) {}
+      : options_(options),
+        model_(parse_model(text_of(model.bytes))),
+        tensors_(model, std::move(path)),
+        outputs_(choose_outputs(model_.graph, options.output_names)),
+        nodes_(scope_.plan(outputs_)) {}
 
   graph::Graph run() && {
-    const GraphProto& source = model_.graph;
-    if (source.has_sparse_initializers) throw unsupported("sparse initializers are not supported");
-    for (const auto& [name, tensor] : source.initializers) {
-      if (!initializers_.emplace(name, tensor).second)
-        throw invalid_model("two initializers are named '{}'", name);
-    }
-
-    std::vector<std::string_view> outputs = choose_outputs(source, options_.output_names);
-    std::vector<const NodeProto*> nodes = needed_nodes(source, outputs);
-    used_.insert(outputs.begin(), outputs.end());
-    for (const NodeProto* node : nodes) used_.insert(node->inputs.begin(), node->inputs.end());
-    // Before the inputs, so that nobody binds dimensions for a model that cannot be compiled anyway.
-    for (const NodeProto* node : nodes) check_operator(*node);
-
-    graph_.name = source.name;
+    graph_.name = model_.graph.name;
     graph_.metadata = {model_.metadata.begin(), model_.metadata.end()};
-    add_inputs();
-    for (const NodeProto* node : nodes) add_node(*node);
-    for (std::string_view name : outputs) builder_.output(std::string(name), value_named(name));
+    InputBinder binder(inputs(), options_);
+    for (const ValueInfoProto& input : inputs()) add_input(binder, input);
+    for (const NodeProto* node : nodes_) scope_.add_node(*node);
+    for (const std::string_view name : outputs_) add_output(name);
+    expect_distinct_names(graph_.inputs);
+    expect_distinct_names(graph_.outputs);
     return std::move(graph_);
   }
 
+  std::vector<Error> check() && {
+    BlockerSearch search(model_, scope_, builder_);
+    InputBinder binder(inputs(), options_);
+    for (const ValueInfoProto& input : inputs())
+      search.try_input(input.name, [&] { add_input(binder, input); });
+    for (const NodeProto* node : nodes_) search.try_node(*node);
+    for (const std::string_view name : outputs_) search.try_output(name, [&] { add_output(name); });
+    return std::move(search).blockers();
+  }
+
  private:
-  void check_operator(const NodeProto& node) const {
-    if (!model_.opset) throw invalid_model("not an ONNX model, or a damaged one: it names no opset");
-    if (*model_.opset < kOldestOpset || *model_.opset > kNewestOpset) {
-      throw unsupported("opset {} is not supported; opsets {} to {} are", *model_.opset, kOldestOpset,
-                        kNewestOpset);
-    }
-    if (!all_converters().contains(key_of(node)))
-      throw unsupported("{}: this operator is not supported", describe(node));
-  }
-
-  void add_inputs() {
-    // An input that has an initializer is a weight; older exporters list them all.
+  // An input that has an initializer is a weight; older exporters list them all.
+  std::vector<ValueInfoProto> inputs() const {
     std::vector<ValueInfoProto> inputs = model_.graph.inputs;
-    std::erase_if(inputs, [&](const ValueInfoProto& input) { return initializers_.contains(input.name); });
-    InputBinder binder(inputs, options_);
-    for (const ValueInfoProto& input : inputs) {
-      if (options_.output_names.empty() || used_.contains(input.name))
-        values_[input.name] = binder.add(builder_, input);
-    }
+    std::erase_if(inputs, [&](const ValueInfoProto& input) { return scope_.is_initializer(input.name); });
+    return inputs;
   }
 
-  void add_node(const NodeProto& node) {
-    Values inputs;
-    for (std::string_view name : node.inputs) inputs.push_back(name.empty() ? Value() : value_named(name));
-    builder_.set_sources({std::string(name_of(node))});
-    try {
-      NodeReader reader(builder_, node, std::move(inputs), static_cast<int>(*model_.opset), tensors_);
-      Values results = all_converters().at(key_of(node))(builder_, reader);
-      reader.check_all_read();
-      for (size_t i = 0; i < node.outputs.size(); ++i) {
-        std::string_view name = node.outputs[i];
-        if (name.empty() || !used_.contains(name)) continue;
-        if (i >= results.size() || !results[i].defined())
-          throw unsupported("output {}, '{}', is not supported", i, name);
-        values_[name] = results[i];
-      }
-    } catch (const Error& error) {
-      throw error.within(describe(node));
-    }
+  void add_input(InputBinder& binder, const ValueInfoProto& input) {
+    if (!options_.output_names.empty() && !scope_.is_used(input.name)) return;
+    scope_.define(input.name, binder.add(builder_, input));
+    add_roles(graph_.input_roles, graph_.inputs, form_of(input).role);
   }
 
-  // Initializers are read on first use, so that a pruned one may be of any type.
-  Value value_named(std::string_view name) {
-    Value& value = values_[name];
-    try {
-      if (!value.defined()) value = tensors_.read(builder_, initializers_.at(name));
-    } catch (const Error& error) {
-      throw error.within(fmt::format("initializer '{}'", name));
-    }
-    return value;
+  void add_output(std::string_view name) {
+    const Datum datum = scope_.lookup(name);
+    builder_.set_sources({std::string(name)});
+    graph::Values parts;
+    flatten(builder_, datum, parts);
+    const Role role = form_of(datum).role;
+    for (size_t i = 0; i < parts.size(); ++i)
+      builder_.output(fmt::format("{}{}", name, part_suffixes(role)[i]), parts[i]);
+    add_roles(graph_.output_roles, graph_.outputs, role);
   }
 
   const ImportOptions& options_;
   ModelProto model_;
   TensorReader tensors_;
-  std::unordered_map<std::string_view, std::string_view> initializers_;
-  Names used_;
-  std::unordered_map<std::string_view, Value> values_;
   graph::Graph graph_;
   graph::Builder builder_{graph_};
+  ImportContext context_{model_, tensors_};
+  Scope scope_{context_, builder_, model_.graph};
+  std::vector<std::string_view> outputs_;
+  std::vector<const NodeProto*> nodes_;
 };
 
 }  // namespace
@@ -157,6 +137,10 @@ graph::Graph import_file(const std::filesystem::path& path, const ImportOptions&
 
 graph::Graph import_bytes(const graph::Storage& model, const ImportOptions& options) {
   return Importer(model, std::nullopt, options).run();
+}
+
+std::vector<Error> find_blockers(const std::filesystem::path& path, const ImportOptions& options) {
+  return Importer(map_file(path), path, options).check();
 }
 
 }  // namespace tilery::onnx

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "graph/graph.h"
+#include "support/error.h"
 
 namespace tilery::onnx {
 
@@ -23,6 +24,9 @@ graph::Graph import_file(const std::filesystem::path& path, const ImportOptions&
 // A serialised model, which cannot refer to external data. The graph's constants point into it and share its
 // owner; without an owner, the caller keeps the bytes alive.
 graph::Graph import_bytes(const graph::Storage& model, const ImportOptions& options = {});
+
+// Everything that keeps the model from being imported. Throws if it cannot be read at all.
+std::vector<Error> find_blockers(const std::filesystem::path& path, const ImportOptions& options = {});
 
 // The ONNX operators that can be imported, sorted.
 std::vector<std::string_view> supported_operators();

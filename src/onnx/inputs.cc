@@ -22,7 +22,7 @@ InputBinder::InputBinder(const std::vector<ValueInfoProto>& inputs, const Import
   std::set<std::string_view> input_names, dimension_names;
   for (const ValueInfoProto& input : inputs) {
     input_names.insert(input.name);
-    if (!input.shape) continue;
+    if (!input.shape || input.is_sequence || input.is_optional) continue;
     for (const DimensionProto& dimension : *input.shape) {
       if (!dimension.size && !dimension.name.empty()) dimension_names.insert(dimension.name);
     }
@@ -54,6 +54,7 @@ InputBinder::InputBinder(const std::vector<ValueInfoProto>& inputs, const Import
 
 void InputBinder::bind_shape(const ValueInfoProto& input, const std::vector<int64_t>& sizes) {
   graph::check_limits({sizes.begin(), sizes.end()});
+  if (input.is_sequence || input.is_optional) throw invalid_input("it is not a tensor");
   if (!input.shape) return;
   if (input.shape->size() != sizes.size())
     throw invalid_input("the model gives it rank {}", input.shape->size());
@@ -97,10 +98,20 @@ graph::Shape InputBinder::shape_of(graph::Builder& g, const ValueInfoProto& inpu
   return shape;
 }
 
-graph::Value InputBinder::add(graph::Builder& g, const ValueInfoProto& input) {
+Datum InputBinder::add(graph::Builder& g, const ValueInfoProto& input) {
   try {
-    if (!input.is_tensor) throw unsupported("only tensors are supported");
-    return g.input(std::string(input.name), {dtype_from_onnx(input.elem_type), shape_of(g, input)});
+    const Form form = form_of(input);
+    const std::string name(input.name);
+    const DType dtype = dtype_from_onnx(input.elem_type);
+    if (form.role == Role::Tensor) return g.input(name, {dtype, shape_of(g, input)});
+    const auto size = [&](const char* what) { return g.dimension(name + what, {0, graph::kMaxElements}); };
+    const std::array<graph::TensorType, 3> types{
+        {{dtype, {size(":elements")}}, {DType::Int64, {size(":length"), kLayoutColumns}}, {DType::Bool, {}}}};
+    graph::Values parts;
+    for (const std::string_view suffix : part_suffixes(form.role))
+      parts.push_back(g.input(name + std::string(suffix), types[parts.size()]));
+    std::span<const graph::Value> rest = parts;
+    return unflatten(form, rest);
   } catch (const Error& error) {
     throw error.within(fmt::format("input '{}'", input.name));
   }

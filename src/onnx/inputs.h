@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/builder.h"
+#include "onnx/datum.h"
 #include "onnx/import.h"
 #include "onnx/proto.h"
 
@@ -13,7 +14,7 @@ class InputBinder {
   InputBinder(const std::vector<ValueInfoProto>& inputs, const ImportOptions& options);
 
   // Adds the input to the graph, with any dimension variables that it is the first to use.
-  graph::Value add(graph::Builder& g, const ValueInfoProto& input);
+  Datum add(graph::Builder& g, const ValueInfoProto& input);
 
  private:
   void bind_shape(const ValueInfoProto& input, const std::vector<int64_t>& sizes);

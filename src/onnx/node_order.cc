@@ -28,6 +28,11 @@ Producers find_producers(const GraphProto& graph) {
   return producers;
 }
 
+// Its inputs, and then what its subgraphs use.
+std::string_view dependency(const NodeProto& node, size_t i) {
+  return i < node.inputs.size() ? node.inputs[i] : node.captures[i - node.inputs.size()];
+}
+
 // Depth first, with a stack of its own because a model can be very deep.
 class Sorter {
  public:
@@ -37,11 +42,11 @@ class Sorter {
     enter(root);
     while (!path_.empty()) {
       auto& [node, next_input] = path_.back();
-      if (next_input == node->inputs.size()) {
+      if (next_input == node->inputs.size() + node->captures.size()) {
         is_placed_[node] = true;
         order.push_back(node);
         path_.pop_back();
-      } else if (std::string_view input = node->inputs[next_input++]; !input.empty()) {
+      } else if (std::string_view input = dependency(*node, next_input++); !input.empty()) {
         auto producer = producers_.find(input);
         if (producer == producers_.end())
           throw invalid_model("{}: its input '{}' is not defined", describe(*node), input);
@@ -79,8 +84,16 @@ std::string describe(const NodeProto& node) {
 }
 
 std::vector<const NodeProto*> needed_nodes(const GraphProto& graph,
-                                           const std::vector<std::string_view>& wanted) {
+                                           const std::vector<std::string_view>& wanted,
+                                           bool sees_outer_names) {
   Producers producers = find_producers(graph);
+  if (sees_outer_names) {
+    for (const std::string_view name : wanted) producers.emplace(name, nullptr);
+    for (const NodeProto& node : graph.nodes) {
+      for (const std::string_view name : node.inputs) producers.emplace(name, nullptr);
+      for (const std::string_view name : node.captures) producers.emplace(name, nullptr);
+    }
+  }
   Sorter needed(producers);
   for (std::string_view name : wanted) {
     if (!producers.contains(name)) throw invalid_model("the output '{}' is not defined", name);

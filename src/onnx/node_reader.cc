@@ -95,6 +95,16 @@ Value NodeReader::tensor(std::string_view name) {
   return tensors_.read(builder_, attribute(name, Type::Tensor).bytes);
 }
 
+const GraphProto& NodeReader::subgraph(std::string_view name) {
+  const AttributeProto& found = attribute(name, Type::Graph);
+  if (!found.graph) throw invalid_model("the attribute '{}' holds no graph", name);
+  return *found.graph;
+}
+
+const TypeProto& NodeReader::type(std::string_view name) {
+  return attribute(name, Type::TypeProto).value_type;
+}
+
 std::string_view NodeReader::choice(std::string_view name, std::initializer_list<std::string_view> choices) {
   return choices.begin()[choose(name, choices)];
 }

@@ -44,6 +44,8 @@ class NodeReader {
   std::vector<int64_t> integers(std::string_view name);
   std::vector<float> reals(std::string_view name);
   Value tensor(std::string_view name);
+  const GraphProto& subgraph(std::string_view name);
+  const TypeProto& type(std::string_view name);
   // A string that must be one of `choices`, of which the first is the default.
   std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices);
   // The same, giving what the string stands for.

@@ -58,7 +58,13 @@ void Artifact::read() {
     validate(plans_.back(), manifest_);
     code_.push_back(verified(code_member(i)));
   }
-  for (size_t i = 0; i < manifest_.weight_count; ++i) weights_.push_back(member(weight_member(i)).stored);
+  auto late = manifest_.late_weights.begin();
+  for (size_t i = 0; i < manifest_.weight_count; ++i) {
+    const bool is_late = late != manifest_.late_weights.end() && late->index == i;
+    weights_.push_back(is_late ? Bytes() : member(weight_member(i)).stored);
+    if (is_late) ++late;
+  }
+  if (late != manifest_.late_weights.end()) throw invalid_model("its late weights are out of order");
 }
 
 const ZipMember& Artifact::member(std::string_view name) const {
@@ -78,7 +84,9 @@ Bytes Artifact::verified(std::string_view name) const {
 }
 
 void Artifact::verify_weights() const {
-  for (size_t i = 0; i < weights_.size(); ++i) verified(weight_member(i));
+  for (size_t i = 0; i < weights_.size(); ++i) {
+    if (!weights_[i].empty()) verified(weight_member(i));
+  }
 }
 
 size_t Artifact::best_variant() const {

@@ -31,6 +31,7 @@ class Artifact {
   const Manifest& manifest() const { return manifest_; }
   const Plan& plan(size_t variant) const { return plans_[variant]; }
   Bytes code(size_t variant) const { return code_[variant]; }
+  // Those that are bound late are empty.
   const std::vector<Bytes>& weights() const { return weights_; }
 
   // Reads every weight, which is why opening does not do it.

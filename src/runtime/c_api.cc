@@ -107,14 +107,17 @@ LoadOptions options_from(const tilery_load_options* given) {
     throw invalid_input("set the options' struct_size to sizeof(tilery_load_options)");
   }
   const std::span bytes(reinterpret_cast<const char*>(given), given->struct_size);
-  const size_t known = std::min(bytes.size(), offsetof(tilery_load_options, reserved));
-  if (std::ranges::any_of(bytes.subspan(known), [](char byte) { return byte != 0; })) {
-    throw unsupported("an option is set that runtime {} does not know", version());
-  }
+  const size_t known = std::min(bytes.size(), sizeof(tilery_load_options));
   tilery_load_options options{};
   std::memcpy(&options, given, known);
-  return {
-      .threads = options.threads, .spin = !options.no_spin, .verify_weights = options.verify_weights != 0};
+  if (options.reserved != 0 ||
+      std::ranges::any_of(bytes.subspan(known), [](char byte) { return byte != 0; })) {
+    throw unsupported("an option is set that runtime {} does not know", version());
+  }
+  return {options.threads,
+          !options.no_spin,
+          options.verify_weights != 0,
+          {options.weights_path ? options.weights_path : ""}};
 }
 
 // `views` is reused from call to call, to avoid allocating.

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "runtime/bytecode.h"
+#include "runtime/late_weights.h"
 #include "support/text.h"
 
 namespace tilery::runtime {
@@ -27,6 +28,7 @@ std::string disassemble(const Plan& plan, const Function& function, const Signat
       case 'o': return in_quotes(signature.outputs[operand].name);
       case 'm': return in_quotes(function.messages[operand]);
       case 's': return printable(plan.kernels[function.sites[operand].kernel].symbol);
+      case 'w': return late_weight_name(operand);
       case 'l': return fmt::format("L{}", operand);
       default: return std::to_string(operand);
     }

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/error.h"
+#include "support/lists.h"
 #include "support/text.h"
 
 namespace tilery::runtime {
@@ -86,7 +87,8 @@ Extent read_extent(const Json& json, const std::vector<Dimension>& dimensions) {
 Json write_tensor(const TensorInfo& tensor) {
   return {{"name", write_text(tensor.name)},
           {"dtype", std::string(name_of(tensor.dtype))},
-          {"shape", write_list(tensor.shape, write_extent)}};
+          {"shape", write_list(tensor.shape, write_extent)},
+          {"role", std::string(kRoleNames[static_cast<size_t>(tensor.role)])}};
 }
 
 TensorInfo read_tensor(const Json& json, const std::vector<Dimension>& dimensions) {
@@ -95,7 +97,9 @@ TensorInfo read_tensor(const Json& json, const std::vector<Dimension>& dimension
   auto shape =
       read_list(json.at("shape"), [&](const Json& extent) { return read_extent(extent, dimensions); });
   if (shape.size() > kMaxRank) throw invalid_model("a tensor has more than {} axes", kMaxRank);
-  return {read_text(json.at("name")), *dtype_named(dtype), std::move(shape)};
+  const size_t role = position_of(kRoleNames, read_text(json.at("role")));
+  if (role == kRoleNames.size()) throw invalid_model("a tensor has an unknown role");
+  return {read_text(json.at("name")), *dtype_named(dtype), std::move(shape), static_cast<Role>(role)};
 }
 
 Json write_signature(const Signature& signature) {
@@ -123,6 +127,15 @@ Variant read_variant(const Json& json) {
           read_list(json.at("features"), read_text)};
 }
 
+Json write_late_weight(const LateWeight& weight) {
+  return {{"index", weight.index}, {"size", weight.size}, {"crc32", weight.crc}};
+}
+
+LateWeight read_late_weight(const Json& json) {
+  return {static_cast<size_t>(read_size(json.at("index"))), static_cast<size_t>(read_size(json.at("size"))),
+          static_cast<uint32_t>(read_size(json.at("crc32")))};
+}
+
 Manifest read_manifest(const Json& json) {
   if (json.at("format") != "tilery") throw invalid_model("it describes another format");
   if (const int64_t version = read_size(json.at("version")); version != kArtifactVersion) {
@@ -135,7 +148,8 @@ Manifest read_manifest(const Json& json) {
                     read_list(json.at("options"), read_property),
                     read_list(json.at("entries"), read_signature),
                     read_list(json.at("variants"), read_variant),
-                    static_cast<size_t>(read_size(json.at("weight_count")))};
+                    static_cast<size_t>(read_size(json.at("weight_count"))),
+                    read_list(json.at("late_weights"), read_late_weight)};
   if (manifest.entries.empty() || manifest.variants.empty())
     throw invalid_model("it lacks an entry or a variant");
   return manifest;
@@ -151,7 +165,8 @@ std::string serialize(const Manifest& manifest) {
                   {"options", write_list(manifest.options, write_property)},
                   {"entries", write_list(manifest.entries, write_signature)},
                   {"variants", write_list(manifest.variants, write_variant)},
-                  {"weight_count", manifest.weight_count}};
+                  {"weight_count", manifest.weight_count},
+                  {"late_weights", write_list(manifest.late_weights, write_late_weight)}};
   return json.dump(1) + "\n";
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "support/dtype.h"
+#include "support/role.h"
 
 namespace tilery::runtime {
 
@@ -36,6 +37,7 @@ struct TensorInfo {
   std::string name;
   DType dtype;
   std::vector<Extent> shape;
+  Role role = Role::Tensor;
 };
 
 struct Signature {
@@ -52,6 +54,13 @@ struct Variant {
   std::vector<std::string> features;  // those that the code needs
 };
 
+// A weight that is stored outside the artifact.
+struct LateWeight {
+  size_t index;
+  size_t size;
+  uint32_t crc;
+};
+
 struct Manifest {
   std::string producer;
   Properties metadata;  // the model's
@@ -59,6 +68,7 @@ struct Manifest {
   std::vector<Signature> entries;
   std::vector<Variant> variants;  // best first
   size_t weight_count = 0;
+  std::vector<LateWeight> late_weights;  // in order of index
 };
 
 std::string serialize(const Manifest& manifest);

@@ -22,8 +22,12 @@ std::shared_ptr<ThreadPool> pool_for(const LoadOptions& options) {
 
 class NewOutputs final : public OutputAllocator {
  public:
-  explicit NewOutputs(const Signature& signature)
-      : tensors(signature.outputs.size()), signature_(signature) {}
+  NewOutputs(const Signature& signature, const std::function<void()>& poll)
+      : tensors(signature.outputs.size()), signature_(signature), poll_(poll) {}
+
+  void poll() override {
+    if (poll_) poll_();
+  }
 
   void* allocate(size_t output, std::span<const int64_t> shape) override {
     tensors[output] = Tensor(signature_.outputs[output].dtype, shape);
@@ -34,6 +38,7 @@ class NewOutputs final : public OutputAllocator {
 
  private:
   const Signature& signature_;
+  const std::function<void()>& poll_;
 };
 
 // Whether the address ranges that the two span meet.
@@ -92,6 +97,7 @@ Model::Model(std::shared_ptr<const Artifact> artifact, const LoadOptions& option
     : artifact_(std::move(artifact)),
       variant_(artifact_->best_variant()),
       threads_(pool_for(options)),
+      late_weights_(manifest().late_weights, options.weights, options.verify_weights),
       library_(artifact_->code(variant_)) {
   if (options.verify_weights) artifact_->verify_weights();
   for (const Kernel& kernel : artifact_->plan(variant_).kernels)
@@ -104,7 +110,10 @@ Model::~Model() {
 }
 
 void Model::map_weights() {
-  for (const Bytes weight : artifact_->weights()) {
+  std::vector<Bytes> weights = artifact_->weights();
+  for (size_t i = 0; i < manifest().late_weights.size(); ++i)
+    weights[manifest().late_weights[i].index] = late_weights_.contents()[i];
+  for (const Bytes weight : weights) {
     if (reinterpret_cast<uintptr_t>(weight.data()) % kBufferAlignment != 0) {
       throw invalid_model(
           "the artifact's weights are not aligned; it may have been unpacked and zipped again");
@@ -141,8 +150,8 @@ std::vector<size_t> Model::match_inputs(std::span<const std::string_view> names)
   return positions;
 }
 
-std::vector<Tensor> Model::run(std::span<const TensorView> inputs) const {
-  NewOutputs outputs(signature());
+std::vector<Tensor> Model::run(std::span<const TensorView> inputs, const std::function<void()>& poll) const {
+  NewOutputs outputs(signature(), poll);
   run(inputs, outputs);
   return std::move(outputs.tensors);
 }

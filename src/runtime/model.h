@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -9,6 +10,7 @@
 
 #include "runtime/artifact.h"
 #include "runtime/kernel_library.h"
+#include "runtime/late_weights.h"
 #include "runtime/tensor.h"
 #include "runtime/vm.h"
 
@@ -18,6 +20,7 @@ struct LoadOptions {
   int threads = 0;   // 0 shares the process's pool; any other number makes one for this model
   bool spin = true;  // see ThreadPool; without it, the model has its own pool
   bool verify_weights = false;
+  WeightSource weights;  // for an artifact that left some out
 };
 
 // An artifact's first entry, ready to run. Any number of threads may run it at once.
@@ -36,7 +39,8 @@ class Model {
   std::vector<size_t> match_inputs(std::span<const std::string_view> names) const;
 
   // Inputs and outputs are in the signature's order.
-  std::vector<Tensor> run(std::span<const TensorView> inputs) const;
+  // `poll` is called between the iterations of a loop, and may throw to end the run.
+  std::vector<Tensor> run(std::span<const TensorView> inputs, const std::function<void()>& poll = {}) const;
   // The outputs must be plain, have the right shapes, and overlap neither each other nor an input.
   void run_into(std::span<const TensorView> inputs, std::span<const TensorView> outputs) const;
   void run(std::span<const TensorView> inputs, OutputAllocator& outputs) const;
@@ -49,6 +53,7 @@ class Model {
   std::shared_ptr<const Artifact> artifact_;
   size_t variant_;
   std::shared_ptr<ThreadPool> threads_;
+  LateWeights late_weights_;
   KernelLibrary library_;
   std::vector<KernelFunction> kernels_;
   std::vector<const std::byte*> weights_;

@@ -58,9 +58,12 @@ TEST(Import, BindsDimensionsByNameRangeOrShape) {
       testing::AllOf(testing::StartsWith("\ndim batch in 1..8\ninput"), HasSubstr("%0: float32[batch, 3]")));
 }
 
+TEST(Import, LeavesOtherDimensionsOpenAndUnnamedOnesIndependent) {
+  EXPECT_THAT(imported_text(kBatched), HasSubstr("%0: float32[batch, 3]"));
+  EXPECT_THAT(imported_text(input("y", {"", "2", ""}) + kY), HasSubstr("float32[y[0], 2, y[2]]"));
+}
+
 TEST(Import, ExplainsBadBindings) {
-  EXPECT_THAT(importing(kBatched), fails_with(InvalidInput, "--dim batch=N or --shape a=N,3"));
-  EXPECT_THAT(importing(input("y", {"2", ""}) + kY), fails_with(InvalidInput, "axis 1 has no fixed size"));
   EXPECT_THAT(importing(kBatched, {.dims = {{"n", {1, 1}}}}),
               fails_with(InvalidInput, "no dimension named 'n'; it has 'batch'"));
   EXPECT_THAT(importing(kBatched, {.dims = {{"batch", {3, 2}}}}), fails_with(InvalidInput, "cannot be 3..2"));
@@ -100,7 +103,7 @@ TEST(Import, RefusesWhatItDidNotRead) {
 
 TEST(Import, RefusesOtherDomainsOpsetsAndTypes) {
   Message negation = kX + node("Neg", {"x"}, "y") + kY;
-  EXPECT_THAT([&] { import_model(model(negation, 6)); }, fails_with(Unsupported, "opset 6"));
+  EXPECT_THAT([&] { import_model(model(negation, 5)); }, fails_with(Unsupported, "opset 5"));
   EXPECT_THAT([&] { import_model(model(negation, 99)); }, fails_with(Unsupported, "opset 99"));
   EXPECT_THAT(importing(kX + node("Neg", {"x"}, "y", field(7, "com.example")) + kY),
               fails_with(Unsupported, "'com.example'"));

@@ -18,8 +18,9 @@ WEIGHTS = np.random.default_rng(0).standard_normal((20, 9), np.float32)
 TABLE = np.arange(45, dtype=np.float32).reshape(5, 9) % 7
 
 
-def parse(graph: str) -> onnx.ModelProto:
-    return onnx.parser.parse_model('<ir_version: 8, opset_import: ["" : 17]>\n' + graph)
+def parse(graph: str, opset: int = 17) -> onnx.ModelProto:
+    """From ONNX's text format. Functions may be in the domain "local"."""
+    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : {opset}, "local" : 1]>\n{graph}')
 
 
 def classifier() -> onnx.ModelProto:
