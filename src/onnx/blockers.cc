@@ -28,7 +28,7 @@ bool BlockerSearch::attempt(bool rests_on_guess, const std::function<void()>& ad
 }
 
 void BlockerSearch::try_input(std::string_view name, const std::function<void()>& add) {
-  if (!attempt(false, add)) guess(name, nullptr);
+  if (!attempt(false, add)) guess(name, {});
 }
 
 void BlockerSearch::try_output(std::string_view name, const std::function<void()>& add) {
@@ -36,14 +36,15 @@ void BlockerSearch::try_output(std::string_view name, const std::function<void()
 }
 
 void BlockerSearch::try_node(const NodeProto& node) {
-  const auto is_guessed = [&](std::string_view name) { return guessed_.contains(name); };
+  std::vector<std::string_view> sources = node.inputs;
+  sources.insert(sources.end(), node.captures.begin(), node.captures.end());
   const bool rests_on_guess =
-      std::ranges::any_of(node.inputs, is_guessed) || std::ranges::any_of(node.captures, is_guessed);
+      std::ranges::any_of(sources, [&](std::string_view name) { return guessed_.contains(name); });
   const bool is_added =
       !find_unknown_operators(node, "", 0) && attempt(rests_on_guess, [&] { scope_.add_node(node); });
   for (const std::string_view output : node.outputs) {
     if (output.empty()) continue;
-    if (!is_added) guess(output, &node);
+    if (!is_added) guess(output, sources);
     if (rests_on_guess) guessed_.insert(output);
   }
 }
@@ -67,12 +68,18 @@ bool BlockerSearch::find_unknown_operators(const NodeProto& node, const std::str
   return found;
 }
 
-// The declared type if there is one, and otherwise that of the producer's first input.
-void BlockerSearch::guess(std::string_view name, const NodeProto* producer) {
+// The declared type if there is one, and otherwise that of the first source with the most axes.
+void BlockerSearch::guess(std::string_view name, const std::vector<std::string_view>& sources) {
   guessed_.insert(name);
   graph::TensorType type{DType::Float32, {}};
   try {
-    if (producer && !producer->inputs.empty()) type = as_tensor(scope_.lookup(producer->inputs[0])).type();
+    bool is_first = true;
+    for (const std::string_view source : sources) {
+      const Datum datum = scope_.lookup(source);
+      if (is_left_out(datum) || (!is_first && as_tensor(datum).rank() <= type.rank())) continue;
+      type = as_tensor(datum).type();
+      is_first = false;
+    }
     if (const auto hint = hints_.find(name); hint != hints_.end() && hint->second.shape) {
       type = {dtype_from_onnx(hint->second.elem_type), {}};
       for (const DimensionProto& axis : *hint->second.shape)

@@ -24,7 +24,7 @@ class BlockerSearch {
   bool attempt(bool rests_on_guess, const std::function<void()>& add);
   // Reports those in subgraphs and functions too, once each. Returns whether there are any.
   bool find_unknown_operators(const NodeProto& node, const std::string& place, int depth);
-  void guess(std::string_view name, const NodeProto* producer);
+  void guess(std::string_view name, const std::vector<std::string_view>& sources);
 
   const ModelProto& model_;
   Scope& scope_;

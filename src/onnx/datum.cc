@@ -42,8 +42,9 @@ Optional present(const Datum& content) {
 
 Datum content_of(graph::Builder& g, const Optional& optional) {
   g.require(~equal(g.read_sizes(optional.is_present)[0], 0), "the optional is empty");
-  if (optional.holds_tensor) return optional.content.at(g, 0);
-  return optional.content;
+  if (!optional.holds_tensor) return optional.content;
+  g.require(less(0, optional.content.length()), "the optional is empty");
+  return optional.content.at(g, 0);
 }
 
 void flatten(graph::Builder& g, const Datum& datum, graph::Values& tensors) {

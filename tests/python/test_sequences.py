@@ -55,7 +55,7 @@ def test_bad_sequences_are_named():
 
 
 def test_split_map_and_join_any_length():
-    text = """f (float[3, n] x, int64 size) => (seq(float) parts, float[3, n] joined, float[3, n] stacked) {
+    text = """f (float[3, n] x, int64 size) => (seq(float[3, ?]) parts, float[3, n] joined, float[3, n] stacked) {
       pieces = SplitToSequence<axis = 1>(x, size)
       parts = SequenceMap<body = g (float[3, ?] p) => (float[3, ?] q) { q = Softmax(p) }>(pieces)
       joined = ConcatFromSequence<axis = -1>(parts)
