@@ -13,7 +13,7 @@ export PYTHONPATH := $(CURDIR)/build/python:$(CURDIR)/benchmarks
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build setup configure demo test test-sanitized test-models bench lint format clean help
+.PHONY: build setup configure demo test test-sanitized test-models bench bench-dynamic lint format clean help
 .NOTPARALLEL:
 
 build: configure  ## build/bin/tilery, the runtime library and the Python package
@@ -46,6 +46,9 @@ test-models: build  ## real models against ONNX Runtime
 
 bench: build  ## latency, compile time and load time beside ONNX Runtime's; ARGS=--help for options
 	$(PYTHON) benchmarks/compare.py $(ARGS)
+
+bench-dynamic: build  ## the cost of symbolic sizes, huge weights (needs 6 GB of disk) and large graphs
+	$(PYTHON) benchmarks/dynamic.py $(ARGS)
 
 lint format: ALL := 1
 

@@ -53,7 +53,7 @@ struct Tensorized {
   bool is_padded = false;  // the vector operand can be read past the tile's last column
   // The tile fetches this part of the vector operand's next panel, which has that many parts.
   Expr prefetch_part;
-  int64_t prefetch_parts = 0;
+  Expr prefetch_parts;
 };
 using LoopKind = std::variant<Serial, Parallel, Unrolled, Vectorized, Tensorized>;
 

@@ -23,16 +23,17 @@ std::string joined(const std::vector<Item>& items, const Spell& spell) {
 
 std::string kind_prefix(const LoopKind& kind) {
   return std::visit(
-      Overloaded{
-          [](Serial) { return std::string(); }, [](Parallel) { return std::string("parallel "); },
-          [](Unrolled) { return std::string("unrolled "); },
-          [](Vectorized vectorized) { return fmt::format("vectorized<{}> ", vectorized.lanes); },
-          [](const Tensorized& tile) {
-            std::string text = fmt::format("tensorized<{}{}", tile.lanes, tile.is_padded ? ", padded" : "");
-            if (tile.prefetch_parts > 0)
-              text += fmt::format(", prefetch {} of {}", to_string(tile.prefetch_part), tile.prefetch_parts);
-            return text + "> ";
-          }},
+      Overloaded{[](Serial) { return std::string(); }, [](Parallel) { return std::string("parallel "); },
+                 [](Unrolled) { return std::string("unrolled "); },
+                 [](Vectorized vectorized) { return fmt::format("vectorized<{}> ", vectorized.lanes); },
+                 [](const Tensorized& tile) {
+                   std::string text =
+                       fmt::format("tensorized<{}{}", tile.lanes, tile.is_padded ? ", padded" : "");
+                   if (tile.prefetch_parts.defined())
+                     text += fmt::format(", prefetch {} of {}", to_string(tile.prefetch_part),
+                                         to_string(tile.prefetch_parts));
+                   return text + "> ";
+                 }},
       kind);
 }
 

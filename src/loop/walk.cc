@@ -49,7 +49,7 @@ std::vector<Expr*> exprs_of(Stmt& stmt) {
                  [&](For& loop) {
                    exprs = {&loop.extent};
                    if (auto* tile = std::get_if<Tensorized>(&loop.kind))
-                     exprs.push_back(&tile->prefetch_part);
+                     exprs.insert(exprs.end(), {&tile->prefetch_part, &tile->prefetch_parts});
                  },
                  [&](While& loop) { exprs = {&loop.condition}; },
                  [&](If& branch) { exprs = {&branch.condition}; }, [&](Let& let) { exprs = {&let.value}; },

@@ -5,6 +5,7 @@
 
 #include "expr/printer.h"
 #include "expr/simplify.h"
+#include "expr/traverse.h"
 #include "support/error.h"
 
 namespace tilery::ops {
@@ -26,6 +27,12 @@ bool contains(Domain domain, DType type) {
 bool may_be_one(const Expr& size) {
   if (size.as_integer()) return size == 1;
   return !expr::can_prove(~equal(size, 1));
+}
+
+// Whether `size` is never broadcast up to `other`, as `n` is not to `min(n, 512)`.
+bool is_one_only_with(const Expr& size, const Expr& other) {
+  return size.op() == expr::Op::Variable && !other.as_integer() &&
+         simplify(substitute(other, {{size, 1}})) == 1;
 }
 
 }  // namespace
@@ -80,7 +87,9 @@ Shape broadcast_shapes(const Shape& a, const Shape& b, Assertions& assertions) {
     assertions.require(
         equal(m, n) | equal(m, 1) | equal(n, 1),
         fmt::format("the shapes {} and {} do not broadcast", expr::to_string(a), expr::to_string(b)));
-    if (!may_be_one(n) && (may_be_one(m) || n.as_integer())) {
+    if (is_one_only_with(m, n)) {
+      size = m;
+    } else if (is_one_only_with(n, m) || (!may_be_one(n) && (may_be_one(m) || n.as_integer()))) {
       size = n;
     } else {
       size = may_be_one(m) ? select(equal(m, 1), n, m) : m;
@@ -97,7 +106,7 @@ Indices broadcast_indices(std::span<const Expr> at, std::span<const Expr> result
     if (operand[i] == result[skipped + i]) continue;
     // Where only the run can tell, the stride is 0 or 1.
     if (may_be_one(operand[i]))
-      indices[i] = operand[i] == 1 ? Expr(0) : indices[i] * minimum(operand[i] - 1, 1);
+      indices[i] = operand[i] == 1 ? Expr(0) : indices[i] * minimum(maximum(operand[i] - 1, 0), 1);
   }
   return indices;
 }

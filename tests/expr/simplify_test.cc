@@ -91,7 +91,7 @@ Expr random_index(std::mt19937& random, const std::vector<Expr>& leaves, int dep
 }
 
 TEST(SimplifyProperty, KeepsValuesAndBoundsThem) {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): tests must repeat
+  std::mt19937 random(1);
   const Expr n = dimension("n", {1, INT64_MAX});
   const Expr i = variable("i");
   const Expr j = variable("j");

@@ -18,7 +18,7 @@ int32_t read_marker(void* const* buffers, const int64_t* dims, const Context* co
 }
 
 static int32_t add_range(void* closure, int64_t begin, int64_t end, void* scratch) {
-  float* const* buffers = closure;
+  float* const* buffers = (float* const*)closure;
   volatile float* sum = scratch;
   for (int64_t i = begin; i < end; ++i) {
     *sum = buffers[0][i] + buffers[1][i];

@@ -30,7 +30,8 @@ struct SampleArtifact {
 template <class Element>
 std::vector<Element> elements_of(const Tensor& tensor) {
   const auto* data = reinterpret_cast<const Element*>(tensor.bytes().data());
-  return {data, data + tensor.bytes().size() / sizeof(Element)};
+  const size_t count = tensor.bytes().size() / sizeof(Element);
+  return {data, data + count};
 }
 
 // x counts from 0, and y is all ones.

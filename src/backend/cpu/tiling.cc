@@ -29,8 +29,7 @@ constexpr double kMostTilesPerBlock = 256;
 int most_rows(int vectors, const ProductSizes& sizes, const Hardware& hardware) {
   const int for_accumulators = hardware.vector_registers - vectors - 1 - hardware.spare_registers;
   const int limit = sizes.rows_have_fixed_stride ? kMostRows : kMostRowPointers;
-  return static_cast<int>(std::min<double>(
-      {sizes.rows, static_cast<double>(limit), static_cast<double>(for_accumulators / vectors)}));
+  return static_cast<int>(std::min<double>(sizes.rows, std::min(limit, for_accumulators / vectors)));
 }
 
 double estimate(const Tiling& tiling, const ProductSizes& sizes, const Hardware& hardware) {

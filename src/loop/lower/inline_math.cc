@@ -20,10 +20,12 @@ Expr with_sign_of(const Expr& x, const Expr& magnitude) {
   return from_bits(bits_of(magnitude) | (bits_of(x) & INT32_MIN));
 }
 
-Expr horner(const Expr& x, std::initializer_list<double> coefficients) {
+Expr horner(const Expr& x, const std::vector<double>& coefficients) {
   Expr sum;
-  for (auto c = std::rbegin(coefficients); c != std::rend(coefficients); ++c)
-    sum = sum.defined() ? mul_add(sum, x, f32(*c)) : f32(*c);
+  for (size_t i = coefficients.size(); i-- > 0;) {
+    const Expr c = f32(coefficients[i]);
+    sum = sum.defined() ? mul_add(sum, x, c) : c;
+  }
   return sum;
 }
 

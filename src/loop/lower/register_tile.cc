@@ -89,7 +89,7 @@ class TileWriter {
             {Store{sums, slot(row, vector), mul_add(a, column_factors[vector], sums(slot(row, vector)))}});
       }
     }
-    if (tile_.prefetch_parts > 0) prefetch_next_panel(body, step);
+    if (tile_.prefetch_parts.defined()) prefetch_next_panel(body, step);
     body.push_back(reduction_loops(std::move(step), rows * vectors_));
     body.push_back({If{equal(columns_->extent, vectors_ * tile_.lanes), store_sums(sums, rows, false),
                        store_sums(sums, rows, true)}});
@@ -147,13 +147,16 @@ class TileWriter {
       at_start[loop->variable] = 0;
     }
     const int64_t width = vectors_ * tile_.lanes;
-    const int64_t share = (width + tile_.prefetch_parts - 1) / tile_.prefetch_parts;  // elements per step
+    const Expr elements_per_step = analyzer_.simplify(ceil_div(width, maximum(tile_.prefetch_parts, 1)));
+    const int64_t most = std::min(analyzer_.bounds(elements_per_step).max, width);
+    const Expr share =
+        elements_per_step.as_integer() ? elements_per_step : add_let(before, "share", elements_per_step);
     const Expr steps = element_count(extents);
     const Expr next = substitute(panel.operand(0), at_start) + steps * width;
     const Expr first = hoist_index(
         analyzer_.simplify(next + (tile_.prefetch_part * steps + flatten_index(counters, extents)) * share),
         before);
-    for (int64_t offset = 0; offset < share; offset += kCacheLine / size_in_bytes(panel.dtype())) {
+    for (int64_t offset = 0; offset < most; offset += kCacheLine / size_in_bytes(panel.dtype())) {
       step.push_back({Prefetch{panel.buffer(), first + offset}});
     }
   }

@@ -1,6 +1,7 @@
 #include "loop/lower/widen.h"
 
 #include "expr/polynomial.h"
+#include "expr/simplify.h"
 #include "expr/traverse.h"
 
 namespace tilery::loop {
@@ -29,7 +30,7 @@ class Widener {
       }
     }
     switch (e.op()) {
-      case Op::Load: return masked_load(e.buffer(), vector(e.operand(0)), lanes_.mask);
+      case Op::Load: return load(e);
       case Op::Checked: return checked(visit(e.operand(0)) | ~lanes_.mask, vector(e.operand(1)), e.message());
       case Op::IfThenElse: {
         const Expr condition = visit(e.operand(0));
@@ -43,6 +44,16 @@ class Widener {
         return with_operands(e, std::move(operands));
       }
     }
+  }
+
+  Expr load(const Expr& e) {
+    const Expr index = vector(e.operand(0));
+    if (index.op() != Op::Ramp || bounds(index.operand(1)) != expr::Interval{0, 1})
+      return masked_load(e.buffer(), index, lanes_.mask);
+    // An axis that may be broadcast: a branch is far cheaper than a load for each lane.
+    const Expr& first = index.operand(0);
+    return if_then_else(equal(index.operand(1), 0), e.buffer()({first}),
+                        masked_load(e.buffer(), ramp(first, 1, lanes_.count), lanes_.mask));
   }
 
   Expr only_where(const Expr& condition, const Expr& arm) {

@@ -113,7 +113,7 @@ void perform(Function& function, const step::CacheWrite& step) {
 
 void perform(Function& function, const step::TransformLayout& step) {
   const Location location = locate_untouched_block(function, step.block);
-  const Block old = location.block();
+  const Block old = location.block();  // NOLINT(performance-unnecessary-copy-initialization): it is replaced
   const Layout layout =
       std::visit([&](const auto& change) { return layout_of(old.output.shape(), change); }, step.change);
   if (layout.moves_elements && has(function.outputs, old.output))

@@ -116,12 +116,8 @@ void perform(Function& function, const step::Prefetch& step) {
   const auto across =
       std::ranges::find(location.loops, step.across, [](const For* l) { return l->variable.name(); });
   if (across == location.loops.end()) throw invalid_input("{} is not around the tile", step.across);
-  expr::Analyzer analyzer;
-  bind_loops(analyzer, location.loops);
-  const int64_t parts = analyzer.bounds((*across)->extent).max;
-  if (parts == INT64_MAX) throw invalid_input("the extent of {} has no constant bound", step.across);
   tile->prefetch_part = (*across)->variable;
-  tile->prefetch_parts = parts;
+  tile->prefetch_parts = (*across)->extent;
 }
 
 }  // namespace tilery::loop

@@ -57,9 +57,9 @@ std::vector<Span> region_read(const Buffer& buffer, const std::vector<Location>&
 
 void perform(Function& function, const step::Inline& step) {
   const Location location = locate_movable_block(function, step.block);
-  const Block block = location.block();
-  if (block.combiner) throw invalid_input("it is a reduction");
-  require_no_tile_reads(function, block.output);
+  if (location.block().combiner) throw invalid_input("it is a reduction");
+  require_no_tile_reads(function, location.block().output);
+  const Block block = std::move(location.block());
   take_root(function, location.root);
   replace_loads(function.body, block.output, [&](const Indices& at) {
     expr::Substitution arguments;
