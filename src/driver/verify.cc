@@ -39,8 +39,8 @@ CompileOptions options_of(const runtime::Model& artifact) {
     // The signature has the names one by one, even if they hold commas.
     if (key != "output-names") continue;
     for (const TensorInfo& output : artifact.signature().outputs) {
- if (output.role != Role::Part) options.output_names.push_back(output.name);
-}
+      if (output.role != Role::Part) options.output_names.push_back(output.name);
+    }
   }
   return options;
 }

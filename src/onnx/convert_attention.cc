@@ -3,6 +3,7 @@
 
 #include "expr/simplify.h"
 #include "onnx/converters.h"
+#include "onnx/structured.h"
 #include "onnx/tensor_reader.h"
 #include "ops/activation.h"
 #include "ops/attention.h"
@@ -51,6 +52,14 @@ Value apply_mask(Builder& g, const Value& scores, const Value& given) {
   return is_boolean ? ops::masked(g, scores, mask) : g.add(ops::kAdd, {scores, mask});
 }
 
+std::optional<float> scale_of(NodeReader& node) {
+  return node.has("scale") ? std::optional(node.real("scale", 0)) : std::nullopt;
+}
+
+DType softmax_type(NodeReader& node, const Value& scores) {
+  return node.has("softmax_precision") ? dtype_from_onnx(node.integer("softmax_precision")) : scores.dtype();
+}
+
 Values attention(Builder& g, NodeReader& node) {
   if (node.has_input(4) != node.has_input(5))
     throw invalid_model("past keys and past values must come together");
@@ -58,8 +67,7 @@ Values attention(Builder& g, NodeReader& node) {
   Value keys = after_past(g, node.optional_input(4), with_heads(g, node, 1, "kv_num_heads"));
   Value values = after_past(g, node.optional_input(5), with_heads(g, node, 2, "kv_num_heads"));
 
-  Value products = ops::attention_scores(
-      g, queries, keys, node.has("scale") ? std::optional(node.real("scale", 0)) : std::nullopt);
+  Value products = ops::attention_scores(g, queries, keys, scale_of(node));
   Value capped = ops::soft_capped(g, products, node.real("softcap", 0));
   Value scores = node.has_input(3) ? apply_mask(g, capped, node.input(3)) : capped;
   if (node.flag("is_causal")) {
@@ -72,9 +80,7 @@ Values attention(Builder& g, NodeReader& node) {
     Value lengths = ops::per_batch(g, node.input(6), scores.shape()[0]);
     scores = ops::masked(g, scores, g.add(ops::kLess, {ops::key_positions(g, scores), lengths}));
   }
-  DType precision =
-      node.has("softmax_precision") ? dtype_from_onnx(node.integer("softmax_precision")) : scores.dtype();
-  Value weights = g.add(ops::Softmax{{3}}, {ops::cast(g, scores, precision)});
+  Value weights = g.add(ops::Softmax{{3}}, {ops::cast(g, scores, softmax_type(node, scores))});
   Value y = ops::cast(g, ops::attend(g, weights, values), queries.dtype());
 
   Values stages{products, capped, scores, weights};
@@ -83,6 +89,23 @@ Values attention(Builder& g, NodeReader& node) {
     throw invalid_model("'qk_matmul_output_mode' cannot be {}", stage);
   return {node.input(0).rank() == 3 ? ops::merge_heads(g, y) : y, keys, values,
           ops::cast(g, stages[stage], queries.dtype())};
+}
+
+Data flex_attention(Builder& g, const StructuredNode& node) {
+  NodeReader& reader = node.reader;
+  auto modified = [&](std::string_view name, const Value& x) {
+    if (!reader.has(name)) return x;
+    Data results = node.import(g, reader.subgraph(name), {x});
+    std::string mismatch = fmt::format("'{}' must give one tensor of type {}", name, to_string(x.type()));
+    if (results.size() != 1) throw invalid_model("{}", mismatch);
+    const Value& y = as_tensor(results[0]);
+    if (y.dtype() != x.dtype() || y.rank() != x.rank()) throw invalid_model("{}", mismatch);
+    for (int axis = 0; axis < x.rank(); ++axis) g.require(equal(y.shape()[axis], x.shape()[axis]), mismatch);
+    return ops::reshape(g, y, x.shape());
+  };
+  Value products = ops::attention_scores(g, reader.input(0), reader.input(1), scale_of(reader));
+  Value scores = modified("score_mod", ops::cast(g, products, softmax_type(reader, products)));
+  return {ops::attend(g, modified("prob_mod", g.add(ops::Softmax{{3}}, {scores})), reader.input(2))};
 }
 
 Values rotary_embedding(Builder& g, NodeReader& node) {
@@ -168,6 +191,10 @@ ConverterTable attention_converters() {
       {"RotaryEmbedding", rotary_embedding},
       {"TensorScatter", tensor_scatter},
   };
+}
+
+StructuredTable structured_attention_converters() {
+  return {{"ai.onnx.preview::FlexAttention", flex_attention}};
 }
 
 }  // namespace tilery::onnx

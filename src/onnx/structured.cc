@@ -14,6 +14,7 @@ const StructuredTable& structured_converters() {
   static const StructuredTable table = [] {
     StructuredTable all = control_flow_converters();
     all.merge(sequence_converters());
+    all.merge(structured_attention_converters());
     return all;
   }();
   return table;

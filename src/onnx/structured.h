@@ -24,6 +24,7 @@ using StructuredTable = std::map<std::string_view, StructuredConverter>;
 
 StructuredTable control_flow_converters();
 StructuredTable sequence_converters();
+StructuredTable structured_attention_converters();
 
 const StructuredTable& structured_converters();
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pytest
 from onnx import helper
+from onnx.parser import parse_graph
 from onnx.reference import ReferenceEvaluator
 
 import tilery
@@ -79,6 +80,28 @@ def test_attention_with_a_short_mask_and_padding() -> None:
         return random(b, HEADS, s, SIZE), *cache(b, p + s), mask, None, None, ids(p + s, b) + 1
 
     check_steps("Attention", operands, opset=24, scale=0.3)
+
+
+def test_flex_attention() -> None:
+    options = {
+        "domain": "ai.onnx.preview",
+        "score_mod": parse_graph("g (float[b, h, q, k] x) => (float[b, h, q, k] y) { y = Tanh(x) }"),
+        "prob_mod": parse_graph("g (float[b, h, q, k] x) => (float[b, h, q, k] y) { y = Mul(x, x) }"),
+    }
+    queries, (keys, values) = random(2, HEADS, 3, SIZE), cache(2, 5, 1)
+    powers = np.exp(np.tanh(queries @ keys.swapaxes(2, 3) / 4))
+    check(
+        "FlexAttention",
+        queries,
+        keys,
+        values,
+        expected=(powers / powers.sum(3, keepdims=True)) ** 2 @ values,
+        **options,
+    )
+
+    options["prob_mod"] = parse_graph("g (float[b, h, q, k] x) => (float[] y) { y = ReduceMax(x) }")
+    with pytest.raises(tilery.InvalidModel, match="'prob_mod' must give one tensor of type"):
+        run_node("FlexAttention", queries, keys, values, **options)
 
 
 @pytest.mark.parametrize(("interleaved", "turning"), [(0, 0), (1, 0), (0, 6), (1, 6)])

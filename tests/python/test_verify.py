@@ -89,3 +89,20 @@ def test_an_unrelated_model_and_bad_inputs(folder: Path) -> None:
     assert "no dimension 'size'" in diverging_from("model.onnx", "--dim", "size=2")
     assert "missing.onnx" in diverging_from(str(folder / "missing.onnx"))
     cli("verify", "model.tly", "model.onnx", status=2, program="tilery-runner")
+
+
+def test_a_node_inside_a_loop() -> None:
+    graph = """
+        g (float[n, 20] x) => (seq(float[n, 20]) all) <int64 count = {3}> {
+            y = Loop(count, , x) <body = f (int64 i, bool go, float[n, 20] a) => (bool on, float[n, 20] b) {
+                on = Identity(go)
+                inner = MatMul(a, w)
+                b = Softmax(inner)
+            }>
+            all = SequenceConstruct(x, y)
+        }"""
+    write(graph, w=random(20, 20))
+    cli("compile", "model.onnx", "-o", "model.tly", "--output-names", "all")
+    cli("verify", "model.tly", "model.onnx")
+    write(graph, "other.onnx", w=random(20, 20, seed=1))
+    assert diverging_from("other.onnx").endswith("first at node 'inner'\n")
