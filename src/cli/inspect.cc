@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "support/error.h"
+#include "support/lists.h"
 #include "support/text.h"
 
 namespace tilery::cli {
@@ -110,6 +111,9 @@ void print_variant(const Artifact& artifact, size_t index, bool with_plan) {
   std::cout << '\n';
   print_row("target", "{} ({})", variant.target, variant.architecture);
   print_row("features", "{}", comma_list(variant.features, printable));
+  std::vector<std::string> devices;
+  for (const Kernel& kernel : plan.kernels) add_once(devices, kernel.backend);
+  print_row("devices", "{}", comma_list(devices, printable));
   print_row("code", "{} kernels, {}", plan.kernels.size(), size_text(artifact.code(index).size()));
   for (const CallSite& site : plan.functions.front().sites) {
     const Kernel& kernel = plan.kernels[site.kernel];

@@ -1,6 +1,7 @@
 #include "llvm/compile.h"
 
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/ADT/SmallString.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
