@@ -1,6 +1,7 @@
 #include "driver/host_program.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "graph/control.h"
 #include "support/error.h"
@@ -16,6 +17,22 @@ loop::Function kernel_function(const passes::Group& group) {
     if (group.inputs[i].is_weight()) function.constants.push_back(function.inputs[i]);
   }
   return function;
+}
+
+// The importer's limit, for sizes that it did not know. Allocation cannot stand in for this, since fusion
+// leaves most tensors without memory.
+void assert_size_limits(const graph::Graph& graph, plan::Scope& scope) {
+  std::unordered_set<expr::Expr> seen;
+  for (const auto& node : graph.nodes) {
+    for (const graph::Value& result : node->results) {
+      expr::Expr count = 1;
+      for (const expr::Expr& size : result.shape()) count = count * maximum(size, 1);
+      if (count.as_integer() || !seen.insert(count).second) continue;
+      scope.assertions.push_back(
+          {less_equal(count, graph::kMaxElements),
+           fmt::format("{}: its result has more than {} elements", describe(*node), graph::kMaxElements)});
+    }
+  }
 }
 
 }  // namespace
@@ -47,6 +64,7 @@ plan::Scope HostProgram::scope_of(const graph::Graph& graph, const std::vector<p
   plan::Scope scope;
   for (const graph::Assertion& assertion : graph.assertions)
     scope.assertions.push_back({assertion.condition, assertion.message});
+  assert_size_limits(graph, scope);
   for (const passes::Group& group : groups) {
     switch (group.kind) {
       case Kind::Kernel: scope.steps.push_back({call_of(group, weights)}); break;

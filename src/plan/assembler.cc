@@ -119,6 +119,11 @@ int64_t Assembler::define_buffer(Opcode opcode, std::vector<int64_t> operands) {
   return function_.buffer_count++;
 }
 
+int64_t Assembler::weight(int index) {
+  if (!weights_.contains(index)) weights_[index] = define_buffer(Opcode::Weight, {index});
+  return weights_[index];
+}
+
 Register Assembler::new_variable() {
   known_values_.emplace_back();
   return std::ssize(known_values_) - 1;
@@ -132,9 +137,9 @@ size_t Assembler::emit(Opcode opcode, std::vector<int64_t> operands) {
 }
 
 void Assembler::conditionally(const std::function<void()>& write) {
-  auto before = std::tuple(computed_, translated_, required_);
+  auto before = std::tuple(computed_, translated_, required_, weights_);
   write();
-  std::tie(computed_, translated_, required_) = std::move(before);
+  std::tie(computed_, translated_, required_, weights_) = std::move(before);
 }
 
 void Assembler::require(Register condition, std::string message) {

@@ -30,6 +30,7 @@ class Assembler {
 
   // Each returns the number of the new thing.
   int64_t define_buffer(runtime::Opcode opcode, std::vector<int64_t> operands);
+  int64_t weight(int index);
   int64_t new_buffer() { return function_.buffer_count++; }
   int64_t new_pool() { return function_.pool_count++; }
   // A register that `emit` may set, and set again.
@@ -61,6 +62,7 @@ class Assembler {
   std::map<std::pair<runtime::Opcode, std::vector<int64_t>>, Register> computed_;
   std::unordered_map<expr::Expr, Register> translated_;
   std::set<Register> required_;
+  std::map<int, int64_t> weights_;
 };
 
 }  // namespace tilery::plan

@@ -200,7 +200,7 @@ class EntryLowering {
 
   int64_t buffer_of(TensorId tensor) {
     if (const auto* weight = std::get_if<Weight>(&entry_.tensors[owners_[tensor]].source)) {
-      return code_.define_buffer(Opcode::Weight, {weight->index});
+      return code_.weight(weight->index);
     }
     TILERY_ASSERT(buffers_[owners_[tensor]].has_value());
     return *buffers_[owners_[tensor]];

@@ -133,7 +133,8 @@ def test_a_failed_compile_leaves_the_output_untouched(size: int | None, message:
 
 
 def test_bad_dimensions_and_paths() -> None:
-    assert "'batch'" in cli(*COMPILE, status=1).stderr
+    onnx.save(parse("f (float[] x) => (float[] y) { y = Neg(x) }"), "rankless.onnx")
+    assert "--shape x=" in cli("compile", "rankless.onnx", "-o", "x.tly", status=1).stderr
     assert "bacth" in cli(*COMPILE, "--dim", "bacth=3", status=1).stderr
     assert "cannot write" in cli("compile", "model.onnx", "-o", "absent/x.tly", status=1).stderr
     assert "replace the model" in cli("compile", "model.onnx", "-o", "model.onnx", status=1).stderr

@@ -49,14 +49,16 @@ def test_a_known_condition_never_imports_the_other_branch():
       n = Size(x)
       six = Constant<value = int64 {6}>()
       c = Equal(n, six)
-      y = If(c) <then_branch = a () => (float p) { p = Neg(x) }, else_branch = b () => (float p) { p = Odd(x) }>
+      y = If(c) <then_branch = a () => (float p) { p = Neg(x) },
+                 else_branch = b () => (float p) { p = Odd(x) }>
     }"""
     assert_same(tilery.compile(parse(text)).load().run({"x": random(2, 3)})["y"], -random(2, 3))
 
 
 def test_branches_of_different_rank_are_refused():
     text = """f (bool c, float[1, 3] x) => (float y) {
-      y = If(c) <then_branch = a () => (float p) { p = Neg(x) }, else_branch = b () => (float p) { p = Squeeze(x) }>
+      y = If(c) <then_branch = a () => (float p) { p = Neg(x) },
+                 else_branch = b () => (float p) { p = Squeeze(x) }>
     }"""
     with pytest.raises(tilery.Unsupported, match="rank cannot depend on the run"):
         tilery.compile(parse(text))
@@ -92,7 +94,8 @@ def test_loops_and_branches_nest_and_see_outer_names():
     text = """f (int64 trips, float[n, 5] x) => (float[n, 5] y, float[?] sums) <float[5, 5] w = {%s}> {
       yes = Constant<value = bool {1}>()
       two = Constant<value = int64 {2}>()
-      y, sums = Loop(trips, yes, x) <body = outer (int64 i, bool c, float[n, 5] h) => (bool c2, float[n, 5] h2, float s) {
+      y, sums = Loop(trips, yes, x) <body = outer (int64 i, bool c, float[n, 5] h)
+          => (bool c2, float[n, 5] h2, float s) {
         c2 = Identity(c)
         h2 = Loop(i, yes, h) <body = inner (int64 j, bool d, float[n, 5] u) => (bool d2, float[n, 5] u2) {
           d2 = Identity(d)
@@ -109,7 +112,10 @@ def test_loops_and_branches_nest_and_see_outer_names():
 
 def test_a_scanned_output_must_keep_its_shape():
     text = """f (int64 trips) => (int64[?, ?] y) <int64 zero = {0}, int64 one = {1}, bool yes = {1}> {
-      y = Loop(trips, yes) <body = g (int64 i, bool c) => (bool c2, int64[?] r) { c2 = Identity(c)  r = Range(zero, i, one) }>
+      y = Loop(trips, yes) <body = g (int64 i, bool c) => (bool c2, int64[?] r) {
+        c2 = Identity(c)
+        r = Range(zero, i, one)
+      }>
     }"""
     model = tilery.compile(parse(text)).load()
     assert model.run({"trips": np.array(1)})["y"].shape == (1, 0)
@@ -118,7 +124,8 @@ def test_a_scanned_output_must_keep_its_shape():
 
 
 def test_scan_takes_axes_and_directions():
-    text = """f (float[2] start, float[2, n] x, float[n, 2] w) => (float[2] total, float[2, n] y, float[n, 2] z) {
+    text = """f (float[2] start, float[2, n] x, float[n, 2] w)
+        => (float[2] total, float[2, n] y, float[n, 2] z) {
       total, y, z = Scan<num_scan_inputs = 2, scan_input_axes = [-1, 0], scan_input_directions = [1, 0],
                          scan_output_axes = [1, 0], scan_output_directions = [0, 1],
           body = g (float[2] s, float[2] a, float[2] b) => (float[2] s2, float[2] p, float[2] q) {
@@ -171,9 +178,20 @@ def test_sizes_from_data_are_checked():
     assert model.run({"x": random(3), "shape": np.array([1, 1])})["y"].shape == (1, 3)
 
 
+def test_a_tensor_that_is_never_stored_still_has_a_size_limit():
+    text = "f (int64[2] shape) => (float y) { t = ConstantOfShape(shape)  y = ReduceSum<keepdims = 0>(t) }"
+    model = agree(text, {"shape": [3, 4]})
+    for shape, message in ([2**40, 2**40], "overflows"), ([2**30, 2**30], "'t': its result has more"):
+        with pytest.raises(tilery.InvalidInput, match=message):
+            model.run({"shape": np.array(shape)})
+
+
 def test_ctrl_c_ends_an_endless_loop(tmp_path: Path):
     text = """f (bool go, float x) => (float y) {
-      y = Loop("", go, x) <body = g (int64 i, bool c, float a) => (bool c2, float b) { c2 = Identity(c)  b = Neg(a) }>
+      y = Loop("", go, x) <body = g (int64 i, bool c, float a) => (bool c2, float b) {
+        c2 = Identity(c)
+        b = Neg(a)
+      }>
     }"""
     tilery.compile(parse(text)).save(tmp_path / "endless.tly")
     script = """

@@ -22,7 +22,8 @@ def agree(text, *feeds):
 
 
 EDIT = """
-f (seq(float[?, ?]) s, float[n, 2] x, int64 i, int64 j) => (seq(float) edited, float[?, ?] item, int64 length) {
+f (seq(float[?, ?]) s, float[n, 2] x, int64 i, int64 j)
+    => (seq(float) edited, float[?, ?] item, int64 length) {
   longer = SequenceInsert(s, x, i)
   edited = SequenceErase(longer, j)
   item = SequenceAt(longer, j)
@@ -55,7 +56,8 @@ def test_bad_sequences_are_named():
 
 
 def test_split_map_and_join_any_length():
-    text = """f (float[3, n] x, int64 size) => (seq(float[3, ?]) parts, float[3, n] joined, float[3, n] stacked) {
+    text = """f (float[3, n] x, int64 size)
+        => (seq(float[3, ?]) parts, float[3, n] joined, float[3, n] stacked) {
       pieces = SplitToSequence<axis = 1>(x, size)
       parts = SequenceMap<body = g (float[3, ?] p) => (float[3, ?] q) { q = Softmax(p) }>(pieces)
       joined = ConcatFromSequence<axis = -1>(parts)
@@ -85,7 +87,11 @@ def test_optionals_may_be_empty():
     text = """f (optional(float[?]) maybe) => (optional(float[?]) negated, bool has) {
       has = OptionalHasElement(maybe)
       negated = If(has) <
-        then_branch = a () => (optional(float[?]) p) { x = OptionalGetElement(maybe)  y = Neg(x)  p = Optional(y) },
+        then_branch = a () => (optional(float[?]) p) {
+          x = OptionalGetElement(maybe)
+          y = Neg(x)
+          p = Optional(y)
+        },
         else_branch = b () => (optional(float[?]) p) { p = Identity(maybe) }>
     }"""
     model = tilery.compile(parse(text)).load()
