@@ -26,14 +26,14 @@ Expr uniform(DType dtype, uint64_t seed, const Expr& counter) {
 
 }  // namespace
 
-Value random_uniform(graph::Builder& g, TensorType type, uint64_t seed) {
+Value random_uniform(graph::Builder& g, const TensorType& type, uint64_t seed) {
   return tabulate(g, "random_uniform", {}, type, [=](Buffers, const Indices& at) {
     return uniform(type.dtype, seed, expr::flatten_index(at, type.shape));
   });
 }
 
 // The Box-Muller transform.
-Value random_normal(graph::Builder& g, TensorType type, uint64_t seed) {
+Value random_normal(graph::Builder& g, const TensorType& type, uint64_t seed) {
   return tabulate(g, "random_normal", {}, type, [=](Buffers, const Indices& at) {
     Expr counter = 2 * expr::flatten_index(at, type.shape);
     Expr radius = sqrt(-2 * log(1 - uniform(type.dtype, seed, counter)));

@@ -7,8 +7,8 @@
 namespace tilery::ops {
 
 // In [0, 1), as float32 or float64.
-Value random_uniform(graph::Builder& g, TensorType type, uint64_t seed);
+Value random_uniform(graph::Builder& g, const TensorType& type, uint64_t seed);
 // With mean 0 and variance 1, as float32 or float64.
-Value random_normal(graph::Builder& g, TensorType type, uint64_t seed);
+Value random_normal(graph::Builder& g, const TensorType& type, uint64_t seed);
 
 }  // namespace tilery::ops
