@@ -28,7 +28,12 @@ graph::Graph import_bytes(const graph::Storage& model, const ImportOptions& opti
 // Everything that keeps the model from being imported. Throws if it cannot be read at all.
 std::vector<Error> find_blockers(const std::filesystem::path& path, const ImportOptions& options = {});
 
-// The ONNX operators that can be imported, sorted.
-std::vector<std::string_view> supported_operators();
+struct OperatorFamily {
+  std::string_view title;
+  std::vector<std::string_view> operators;  // sorted
+};
+
+// The ONNX operators that can be imported.
+std::vector<OperatorFamily> supported_operators();
 
 }  // namespace tilery::onnx

@@ -1,3 +1,6 @@
+#include <fmt/format.h>
+
+#include <cstdlib>
 #include <fstream>
 #include <sstream>
 
@@ -144,11 +147,23 @@ TEST(Import, TakesAVeryDeepModelInReverseOrder) {
   EXPECT_EQ(import_model(model(graph)).nodes.size(), kDepth);
 }
 
-TEST(Import, TheManualListsEveryOperator) {
-  std::stringstream manual;
-  manual << std::ifstream(OPERATORS_MANUAL).rdbuf();
-  for (std::string_view name : supported_operators())
-    EXPECT_THAT(manual.str(), HasSubstr(fmt::format("`{}`", name)));
+TEST(Import, TheManualsTableOfOperatorsIsCurrent) {
+  const std::string heading = "| Family | Operators |\n|---|---|\n";
+  std::string table = heading;
+  for (const auto& [title, operators] : supported_operators())
+    table += fmt::format("| {} | `{}` |\n", title, fmt::join(operators, "` `"));
+
+  std::stringstream file;
+  file << std::ifstream(OPERATORS_MANUAL).rdbuf();
+  std::string manual = file.str();
+  size_t start = manual.find(heading);
+  ASSERT_NE(start, std::string::npos);
+  size_t length = manual.find("\n\n", start) + 1 - start;
+  if (std::getenv("TILERY_UPDATE_MANUAL") != nullptr) {
+    std::ofstream(OPERATORS_MANUAL) << manual.replace(start, length, table);
+  } else {
+    EXPECT_EQ(manual.substr(start, length), table) << "Set TILERY_UPDATE_MANUAL=1 to rewrite the table.";
+  }
 }
 
 }  // namespace

@@ -200,9 +200,10 @@ def test_every_documented_operator_has_a_test() -> None:
     documented = set(
         re.findall(r"`([A-Z]\w+)`", "".join(line for line in manual.splitlines() if line.startswith("|")))
     )
-    tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_op_*.py"))
+    files = ["test_op_*.py", "test_control_flow.py", "test_sequences.py"]
+    tests = "".join(path.read_text() for name in files for path in Path(__file__).parent.glob(name))
     assert len(documented) > 100
-    assert sorted(name for name in documented if f'"{name}"' not in tests) == []
+    assert sorted(name for name in documented if not re.search(f'"{name}"|= {name} ?[(<]', tests)) == []
 
 
 def test_an_unknown_operator_is_named() -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tilery
-from op_harness import SPECIAL, Fixed, check, random, run_node
+from op_harness import SPECIAL, Fixed, assert_same, check, load, node_model, random, run_node
 
 X = random(2, 3, 4)
 
@@ -112,3 +112,10 @@ def test_bad_data_fails_the_run(op_type: str, operands: list[Any], message: str)
 def test_bad_operands_name_the_node(op_type: str, operands: list[Any]) -> None:
     with pytest.raises(tilery.InvalidModel, match="'run_time'"):
         run_node(op_type, *operands)
+
+
+def test_tensors_of_different_shapes_make_a_sequence() -> None:
+    tensors = [random(2, 3), random(0, 1)]
+    model, inputs = node_model("SequenceConstruct", *tensors)
+    for actual, expected in zip(load(model).run(inputs)["run_time_out0"], tensors, strict=True):
+        assert_same(actual, expected)
