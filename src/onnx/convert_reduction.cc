@@ -4,7 +4,6 @@
 #include "ops/computation.h"
 #include "ops/cumulative.h"
 #include "ops/elementwise.h"
-#include "ops/indexing.h"
 #include "ops/normalization.h"
 #include "ops/reduce.h"
 #include "ops/stages.h"
@@ -152,7 +151,8 @@ Value likelihood_loss(Builder& g, NodeReader& node, const Value& logs) {
         g, "of_target", {targets, table}, type, [=](ops::Buffers in, const ops::Indices& at) {
           Expr target = cast(DType::Int64, in[0](at));
           Expr counts = ignored ? ~equal(target, *ignored) : expr::boolean(true);
-          Expr index = ops::checked_position(select(counts, target, 0), classes);
+          Expr index = ops::clamped_index(select(counts, target, 0));
+          index = checked(ops::is_within(index, classes), index, "a target is not one of the classes");
           return select(
               counts,
               in[1](in[1].rank() == 1 ? Shape{index} : ops::joined({{at[0], index}, ops::after(at, 1)})), 0);

@@ -28,8 +28,8 @@ REFUSED = {
 }
 # Their expected values come from NumPy's random stream, so only types and shapes can be compared.
 RANDOM = r"^test_(bernoulli|training_dropout(?!_zero_ratio))"
-# Their files hold 1.9e-7, a float32 transform's rounding error, where the true value is 0. That is beyond their
-# own tolerance, so they are compared with a float64 transform, and do not count as passed.
+# Their files hold 1.9e-7, a float32 transform's rounding error, where the true value is 0. That is beyond
+# their own tolerance, so they are compared with a float64 transform, and do not count as passed.
 MISROUNDED = r"^test_dft_inverse(_opset19)?$"
 
 

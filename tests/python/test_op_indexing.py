@@ -84,7 +84,8 @@ def test_rearrangements() -> None:
         ("Compress", [random(2), np.array([True] * 3)], "index is out of range"),
         ("TopK", [X, np.array([5])], "cannot take"),
         ("ReverseSequence", [X, np.array([1, 3, 1])], "length is out of range"),
-        ("NegativeLogLikelihoodLoss", [random(1, 2), np.array([2])], "index is out of range"),
+        ("NegativeLogLikelihoodLoss", [random(1, 2), np.array([2])], "not one of the classes"),
+        ("NegativeLogLikelihoodLoss", [random(1, 2), np.array([-1])], "not one of the classes"),
     ],
 )
 def test_bad_data_fails_the_run(op_type: str, operands: list[Any], message: str) -> None:
