@@ -1,4 +1,5 @@
 // Operators that combine elements along axes: reductions, running totals, softmax and losses.
+#include "graph/control.h"
 #include "onnx/converters.h"
 #include "onnx/operands.h"
 #include "ops/computation.h"
@@ -116,10 +117,7 @@ Converter softmax(bool logarithmic) {
   };
 }
 
-Values hardmax(Builder& g, NodeReader& node) {
-  Value x = node.input(0);
-  Axes axes = softmax_axes(node);
-  if (graph::static_element_count(x.shape()) == 0) return {x};
+Values mark_maxima(Builder& g, const Value& x, const Axes& axes) {
   int axis = axes[0];
   Expr length = expr::element_count(ops::pick(x.shape(), axes));
   Value rows = ops::reshape(
@@ -130,6 +128,15 @@ Values hardmax(Builder& g, NodeReader& node) {
         return equal(in[0](ops::replaced(at, {axis}, 0)), cast(DType::Int64, at[axis]));
       });
   return {ops::reshape(g, marks, x.shape())};
+}
+
+Values hardmax(Builder& g, NodeReader& node) {
+  Value x = node.input(0);
+  Axes axes = softmax_axes(node);
+  // An empty row has no maximum to find.
+  return branch(
+      g, equal(expr::element_count(x.shape()), 0), [&](Builder&) { return Values{x}; },
+      [&](Builder& inside) { return mark_maxima(inside, x, axes); });
 }
 
 // The negative log-likelihood of the targets, given the logarithms of probabilities in [batch, classes, ...].

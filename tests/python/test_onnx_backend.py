@@ -13,7 +13,8 @@ from onnx.backend.test.runner import Runner
 
 import tilery
 from op_harness import assert_same, make_model
-from tilery import onnx_backend
+
+onnx_backend = tilery.onnx_backend
 
 KINDS = ["node", "simple", "pytorch-converted", "pytorch-operator"]
 CASES = sorted((case for kind in KINDS for case in load_model_tests(kind=kind)), key=lambda case: case.name)

@@ -58,7 +58,7 @@ def test_normalisations() -> None:
 @pytest.mark.parametrize("opset", [11, 13])
 def test_hardmax(opset: int) -> None:
     check("Hardmax", np.round(X), axis=1, opset=opset)
-    assert run_node("Hardmax", random(2, 0), opset=opset).shape == (2, 0)
+    check("Hardmax", random(2, 0), expected=random(2, 0), opset=opset)
 
 
 def test_shrink() -> None:
