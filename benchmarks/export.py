@@ -1,4 +1,4 @@
-"""Exports a pretrained model to ONNX. Runs in the PyTorch environment that scripts/torch-env.sh makes."""
+"""Exports a model to ONNX. Runs in the PyTorch environment that scripts/torch-env.sh makes."""
 
 import argparse
 from dataclasses import dataclass, field
@@ -116,6 +116,24 @@ MODELS = {
 }
 
 
+def untrained(architecture: str) -> Export:
+    """One of torchvision's classifiers with seeded weights: speed does not depend on training."""
+    import torchvision
+
+    torch.manual_seed(0)
+    model = torchvision.models.get_model(architecture)
+    # Fresh biases are zero and fresh scales one, which an exporter would drop or merge.
+    for parameter in model.parameters():
+        if parameter.squeeze().dim() == 1:
+            parameter += 0.1 * torch.randn_like(parameter)
+    # Statistics of a real batch keep the activations from fading into denormals.
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1.0
+    model.train()(torch.randn(2, 3, 224, 224))
+    return Export(model, {"pixel_values": torch.zeros(1, 3, 224, 224)}, ["logits"])
+
+
 def write(export: Export, exporter: str, path: Path) -> None:
     options: dict[str, Any] = {"dynamo": False, "opset_version": 17, "dynamic_axes": export.axes}
     if exporter == "dynamo":
@@ -136,14 +154,15 @@ def write(export: Export, exporter: str, path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=MODELS)
+    parser.add_argument("name", help=f"{', '.join(MODELS)}, or an architecture of torchvision")
     parser.add_argument("exporter", choices=["torchscript", "dynamo"])
     parser.add_argument("output", type=Path)
     arguments = parser.parse_args()
 
     partial = arguments.output.with_suffix(".partial")
     with torch.no_grad():
-        write(MODELS[arguments.name](), arguments.exporter, partial)
+        export = MODELS[arguments.name]() if arguments.name in MODELS else untrained(arguments.name)
+        write(export, arguments.exporter, partial)
     partial.rename(arguments.output)
 
 
