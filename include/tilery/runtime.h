@@ -24,6 +24,10 @@ const char* tilery_last_error(void);
 
 const char* tilery_version(void);
 
+/* The size of the pool that models share by default. It may be set while they run; 0 is one for each core. */
+int32_t tilery_num_threads(void);
+tilery_status tilery_set_num_threads(int32_t threads);
+
 typedef int32_t tilery_dtype;
 enum {
   TILERY_BOOL = 0,
@@ -80,6 +84,7 @@ typedef struct tilery_load_options {
   int32_t verify_weights; /* check the weights' checksums too */
   int32_t reserved;
   const char* weights_path; /* the file written by `tilery compile --weights`, or NULL */
+  const char* device;       /* such as "cpu"; NULL for the artifact's own */
 } tilery_load_options;
 
 /* An artifact holds native code: load only those you would trust as a library. `options` may be NULL. */
@@ -125,6 +130,85 @@ void tilery_outputs_free(tilery_outputs* outputs);
  * and shape, be dense and aligned for its type, and overlap no input or other output. */
 tilery_status tilery_model_run_into(const tilery_model* model, const tilery_tensor* inputs,
                                     size_t input_count, const tilery_tensor* outputs, size_t output_count);
+
+/* ---- Arrays: dense tensors on a device. Their memory lasts until nothing holds it. ---- */
+
+typedef struct tilery_array tilery_array;
+
+/* Uninitialised. A NULL `device` is "cpu", and a NULL `scope` is "global". */
+tilery_status tilery_array_empty(tilery_dtype dtype, size_t rank, const int64_t* shape, const char* device,
+                                 const char* scope, tilery_array** array);
+/* Uses the caller's memory, which must be dense and aligned for its type. Unless it is NULL, `release` is
+ * called with `context` when nothing holds the memory, which after a failure is at once. */
+tilery_status tilery_array_wrap(const tilery_tensor* memory, void (*release)(void* context), void* context,
+                                tilery_array** array);
+/* Some of the same bytes, with another type or shape. */
+tilery_status tilery_array_view(const tilery_array* array, tilery_dtype dtype, size_t rank,
+                                const int64_t* shape, size_t byte_offset, tilery_array** view);
+/* The two have one type and shape, and may be on any devices. */
+tilery_status tilery_array_copy(const tilery_array* to, const tilery_array* from);
+/* These live as long as the handle. The tensor's `data` is an address on the device. */
+const tilery_tensor* tilery_array_tensor(const tilery_array* array);
+const char* tilery_array_device(const tilery_array* array);
+void tilery_array_free(tilery_array* array);
+
+/* DLPack 1. Importing takes `managed` over, even if it fails. Whoever takes an export calls its deleter. */
+struct DLManagedTensorVersioned;
+tilery_status tilery_array_from_dlpack(struct DLManagedTensorVersioned* managed, tilery_array** array);
+tilery_status tilery_array_to_dlpack(const tilery_array* array, struct DLManagedTensorVersioned** managed);
+
+/* ---- Executors: one thread's inputs and outputs, kept from run to run. ---- */
+
+/* It may outlive the model's handle. */
+typedef struct tilery_executor tilery_executor;
+
+tilery_status tilery_executor_create(const tilery_model* model, tilery_executor** executor);
+void tilery_executor_free(tilery_executor* executor);
+
+tilery_status tilery_executor_input_index(const tilery_executor* executor, const char* name, size_t* index);
+tilery_status tilery_executor_output_index(const tilery_executor* executor, const char* name, size_t* index);
+
+/* Copies from the host's memory, in any layout. */
+tilery_status tilery_executor_set_input(tilery_executor* executor, size_t index, const tilery_tensor* tensor);
+/* Every later run reads or writes the array's memory in place. A NULL output is the executor's own again. */
+tilery_status tilery_executor_set_input_zero_copy(tilery_executor* executor, size_t index,
+                                                  const tilery_array* array);
+tilery_status tilery_executor_set_output_zero_copy(tilery_executor* executor, size_t index,
+                                                   const tilery_array* array);
+
+tilery_status tilery_executor_run(tilery_executor* executor);
+
+/* A new handle, without a copy. The executor reuses an output's memory only once the handle has been freed.
+ */
+tilery_status tilery_executor_get_input(const tilery_executor* executor, size_t index, tilery_array** array);
+tilery_status tilery_executor_get_output(const tilery_executor* executor, size_t index, tilery_array** array);
+
+/* ---- Timing ---- */
+
+/* Zero is the default of every field but the first. */
+typedef struct tilery_benchmark_options {
+  size_t struct_size;          /* sizeof(tilery_benchmark_options) */
+  int64_t number;              /* runs in a repeat; 5 by default */
+  int64_t repeat;              /* 5 by default */
+  double min_repeat_ms;        /* `number` grows until a repeat takes this long */
+  double cooldown_interval_ms; /* a pause between repeats */
+  int64_t repeats_to_cooldown; /* repeats between pauses; 1 by default */
+  size_t cache_flush_bytes;    /* other memory for each thread to read, untimed, before every run */
+  int64_t end_to_end;          /* time the copies of inputs and outputs too */
+} tilery_benchmark_options;
+
+/* Seconds for one run. */
+typedef struct tilery_timings {
+  const double* results; /* one for each repeat */
+  size_t repeat;
+  int64_t number;
+  double mean, median, min, max, std, p99;
+} tilery_timings;
+
+/* Times runs on the inputs that have been set, after one that is not timed. `options` may be NULL. The result
+ * is valid until the executor's next benchmark. */
+tilery_status tilery_executor_benchmark(tilery_executor* executor, const tilery_benchmark_options* options,
+                                        const tilery_timings** timings);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

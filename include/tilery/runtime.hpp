@@ -25,6 +25,14 @@ inline void check(tilery_status status) {
   if (status != TILERY_OK) throw Error(status, tilery_last_error());
 }
 
+// Calls a function whose last parameter receives its result.
+template <class Result, class Function, class... Arguments>
+Result result_of(Function function, Arguments... arguments) {
+  Result result{};
+  check(function(arguments..., &result));
+  return result;
+}
+
 inline std::string_view view(tilery_string text) { return {text.data, text.size}; }
 
 struct LoadOptions : tilery_load_options {
@@ -84,6 +92,85 @@ class Model {
   }
 
   std::unique_ptr<tilery_model, void (*)(tilery_model*)> handle_;
+};
+
+class Array {
+ public:
+  explicit Array(tilery_array* array) : handle_(array, tilery_array_free) {}
+
+  static Array empty(tilery_dtype dtype, const std::vector<int64_t>& shape, const char* device = nullptr,
+                     const char* scope = nullptr) {
+    return Array(result_of<tilery_array*>(tilery_array_empty, dtype, shape.size(), shape.data(), device, scope));
+  }
+  // The memory must outlive everything that holds it.
+  static Array wrap(const tilery_tensor& memory) {
+    return Array(result_of<tilery_array*>(tilery_array_wrap, &memory, nullptr, nullptr));
+  }
+  static Array from_dlpack(DLManagedTensorVersioned* managed) {
+    return Array(result_of<tilery_array*>(tilery_array_from_dlpack, managed));
+  }
+
+  const tilery_tensor& tensor() const { return *tilery_array_tensor(get()); }
+  std::string_view device() const { return tilery_array_device(get()); }
+
+  Array view(tilery_dtype dtype, const std::vector<int64_t>& shape, size_t byte_offset = 0) const {
+    return Array(result_of<tilery_array*>(tilery_array_view, get(), dtype, shape.size(), shape.data(), byte_offset));
+  }
+  void copy_from(const Array& source) const { check(tilery_array_copy(get(), source.get())); }
+  DLManagedTensorVersioned* to_dlpack() const {
+    return result_of<DLManagedTensorVersioned*>(tilery_array_to_dlpack, get());
+  }
+
+  const tilery_array* get() const { return handle_.get(); }
+
+ private:
+  std::unique_ptr<tilery_array, void (*)(tilery_array*)> handle_;
+};
+
+struct BenchmarkOptions : tilery_benchmark_options {
+  BenchmarkOptions() : tilery_benchmark_options() { struct_size = sizeof(tilery_benchmark_options); }
+};
+
+class Executor {
+ public:
+  explicit Executor(const Model& model)
+      : handle_(result_of<tilery_executor*>(tilery_executor_create, model.get()), tilery_executor_free) {}
+
+  size_t input_index(const std::string& name) const {
+    return result_of<size_t>(tilery_executor_input_index, get(), name.c_str());
+  }
+  size_t output_index(const std::string& name) const {
+    return result_of<size_t>(tilery_executor_output_index, get(), name.c_str());
+  }
+
+  void set_input(size_t index, const tilery_tensor& tensor) {
+    check(tilery_executor_set_input(get(), index, &tensor));
+  }
+  void set_input_zero_copy(size_t index, const Array& array) {
+    check(tilery_executor_set_input_zero_copy(get(), index, array.get()));
+  }
+  void set_output_zero_copy(size_t index, const Array& array) {
+    check(tilery_executor_set_output_zero_copy(get(), index, array.get()));
+  }
+
+  void run() { check(tilery_executor_run(get())); }
+
+  Array get_input(size_t index) const {
+    return Array(result_of<tilery_array*>(tilery_executor_get_input, get(), index));
+  }
+  Array get_output(size_t index) const {
+    return Array(result_of<tilery_array*>(tilery_executor_get_output, get(), index));
+  }
+
+  // Valid until the next benchmark.
+  const tilery_timings& benchmark(const BenchmarkOptions& options = {}) {
+    return *result_of<const tilery_timings*>(tilery_executor_benchmark, get(), &options);
+  }
+
+  tilery_executor* get() const { return handle_.get(); }
+
+ private:
+  std::unique_ptr<tilery_executor, void (*)(tilery_executor*)> handle_;
 };
 
 }  // namespace tilery::api

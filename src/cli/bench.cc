@@ -1,112 +1,106 @@
-#include <algorithm>
-#include <chrono>
-#include <cmath>
+#include <fstream>
 #include <iostream>
-#include <numeric>
 
 #include "cli/commands.h"
 #include "cli/inputs.h"
-#include "support/error.h"
 #include "support/text.h"
 
 namespace tilery::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-using runtime::Tensor;
+using runtime::Executor;
 
-// When the number of runs is left to the clock.
-constexpr size_t kFewestRuns = 5;
-constexpr size_t kMostRuns = 1'000'000;
-
-double milliseconds_since(Clock::time_point start) {
-  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+template <class Body>
+double seconds_taken(Body body) {
+  const double start = runtime::wall_clock().now();
+  body();
+  return runtime::wall_clock().now() - start;
 }
 
-double time_one_run(const runtime::Model& model, std::span<const runtime::TensorView> inputs) {
-  const auto start = Clock::now();
-  model.run(inputs);
-  return milliseconds_since(start);
+// Leaves the executor with inputs that the model accepts, and gives the time of the run that showed it.
+double first_call(Executor& executor, const BenchCommand& command) {
+  double seconds = 0;
+  const auto run = [&](std::span<const runtime::TensorView> inputs) {
+    for (size_t i = 0; i < inputs.size(); ++i) executor.set_input(i, inputs[i]);
+    seconds = seconds_taken([&] { executor.run(); });
+  };
+  if (command.inputs.empty()) {
+    accepted_seeded_inputs(executor.model().signature(), command.dims, run);
+  } else {
+    run(views_of(read_inputs(executor.model(), command.inputs)));
+  }
+  return seconds;
 }
 
-struct FirstCall {
-  std::vector<Tensor> inputs;
-  double milliseconds;
+// The most memory that this process has had resident. getrusage would count what the parent had at the fork.
+std::optional<uint64_t> peak_memory() {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word;) {
+    uint64_t kibibytes = 0;
+    if (word == "VmHWM:" && status >> kibibytes) return kibibytes * 1024;
+  }
+  return std::nullopt;
+}
+
+struct Measurement {
+  runtime::Timings timings;
+  double load;
+  double first_call;
+  std::optional<uint64_t> peak_memory;
+
+  std::vector<std::pair<std::string_view, double>> seconds() const {
+    return {
+        {"median", timings.median}, {"mean", timings.mean}, {"min", timings.min}, {"max", timings.max},
+        {"std", timings.std},       {"p99", timings.p99},   {"load", load},       {"first_call", first_call}};
+  }
 };
 
-FirstCall first_call(const runtime::Model& model, std::vector<Tensor> inputs) {
-  const double milliseconds = time_one_run(model, views_of(inputs));
-  return {std::move(inputs), milliseconds};
-}
-
-FirstCall first_call_with_seeded_inputs(const runtime::Model& model,
-                                        const std::map<std::string, int64_t>& dims) {
-  double milliseconds = 0;
-  std::vector<Tensor> inputs = accepted_seeded_inputs(
-      model.signature(), dims, [&](auto views) { milliseconds = time_one_run(model, views); });
-  return {std::move(inputs), milliseconds};
-}
-
-std::vector<double> measure(const runtime::Model& model, const std::vector<Tensor>& inputs,
-                            const BenchCommand& command) {
-  const auto views = views_of(inputs);
-  for (int i = 0; i < command.warmup; ++i) model.run(views);
-  std::vector<double> times;
-  const auto start = Clock::now();
-  const auto wants_more = [&] {
-    if (command.runs > 0) return times.size() < command.runs;
-    return times.size() < kFewestRuns ||
-           (times.size() < kMostRuns && milliseconds_since(start) < 1000 * command.seconds);
+void print_json(const runtime::Model& model, const Measurement& measured, bool end_to_end) {
+  const auto member = [](const auto& figure) {
+    return fmt::format(R"("{}_ms": {:.6f})", figure.first, 1000 * figure.second);
   };
-  while (wants_more()) times.push_back(time_one_run(model, views));
-  return times;
+  std::cout << fmt::format(
+      R"({{"version": 1, "device": "{}", "threads": {}, "end_to_end": {}, "runs": {}, "number": {}, {}, )"
+      R"("peak_memory_bytes": {}}})"
+      "\n",
+      model.device().name(), model.threads(), end_to_end, measured.timings.results.size(),
+      measured.timings.number, comma_list(measured.seconds(), member),
+      measured.peak_memory ? std::to_string(*measured.peak_memory) : "null");
 }
 
-using Figures = std::vector<std::pair<std::string_view, double>>;
-
-Figures summarize(std::vector<double> times) {
-  std::ranges::sort(times);
-  const size_t count = times.size();
-  const double mean = std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(count);
-  double squares = 0;
-  for (const double time : times) squares += (time - mean) * (time - mean);
-  return {{"median", (times[(count - 1) / 2] + times[count / 2]) / 2},
-          {"mean", mean},
-          {"min", times.front()},
-          {"max", times.back()},
-          {"std", std::sqrt(squares / static_cast<double>(count))},
-          {"p99", times[(count * 99 - 1) / 100]}};
+void print_table(const Executor& executor, const Measurement& measured, bool end_to_end) {
+  const auto row = [](std::string_view name, const auto& value) {
+    std::cout << fmt::format("{:<11} {}\n", name, value);
+  };
+  const runtime::Model& model = executor.model();
+  for (size_t i = 0; i < model.signature().inputs.size(); ++i)
+    row("input", printable(model.signature().inputs[i].name) + " " + shape_text(executor.input(i).shape()));
+  row("device", model.device().name() + (end_to_end ? ", end to end" : ""));
+  row("threads", model.threads());
+  row("runs", measured.timings.results.size());
+  if (measured.timings.number > 1) row("number", measured.timings.number);
+  for (const auto& [name, seconds] : measured.seconds()) row(name, fmt::format("{:.4f} ms", 1000 * seconds));
+  if (measured.peak_memory) row("peak_memory", size_text(*measured.peak_memory));
 }
 
 }  // namespace
 
 void bench(const BenchCommand& command) {
-  const auto start = Clock::now();
-  const runtime::Model model(std::make_shared<runtime::Artifact>(command.artifact), command.options);
-  const double load_time = milliseconds_since(start);
-  const FirstCall first = command.inputs.empty() ? first_call_with_seeded_inputs(model, command.dims)
-                                                 : first_call(model, read_inputs(model, command.inputs));
-  const std::vector<double> times = measure(model, first.inputs, command);
-  Figures figures = summarize(times);
-  figures.emplace_back("load", load_time);
-  figures.emplace_back("first_call", first.milliseconds);
-
+  std::shared_ptr<const runtime::Model> model;
+  const double load = seconds_taken([&] {
+    model = std::make_shared<runtime::Model>(std::make_shared<runtime::Artifact>(command.artifact),
+                                             command.options);
+  });
+  Executor executor(model);
+  const double first = first_call(executor, command);
+  // Read now, since later runs need no more, but flushing the caches does.
+  const std::optional<uint64_t> peak = peak_memory();
+  const Measurement measured{runtime::benchmark(executor, command.benchmark), load, first, peak};
   if (command.json) {
-    const auto member = [](const auto& figure) {
-      return fmt::format(R"("{}_ms": {:.6f})", figure.first, figure.second);
-    };
-    std::cout << fmt::format(R"({{"version": 1, "runs": {}, "threads": {}, {}}})", times.size(),
-                             model.threads(), comma_list(figures, member))
-              << '\n';
-    return;
+    print_json(*model, measured, command.benchmark.end_to_end);
+  } else {
+    print_table(executor, measured, command.benchmark.end_to_end);
   }
-  for (size_t i = 0; i < first.inputs.size(); ++i) {
-    std::cout << fmt::format("{:<11} {} {}\n", "input", printable(model.signature().inputs[i].name),
-                             shape_text(first.inputs[i].shape()));
-  }
-  std::cout << fmt::format("{:<11} {}\n{:<11} {}\n", "threads", model.threads(), "runs", times.size());
-  for (const auto& [name, milliseconds] : figures)
-    std::cout << fmt::format("{:<11} {:.3f} ms\n", name, milliseconds);
 }
 
 }  // namespace tilery::cli

@@ -81,6 +81,7 @@ void add_load_options(CLI::App& app, runtime::LoadOptions& options) {
          "--weights", [&options](const std::string& path) { options.weights.file = path; },
          "The weights file, if the artifact was compiled with one")
       ->type_name("FILE");
+  app.add_option("--device", options.device, "Where to run (default: the artifact's device)");
   app.add_flag_callback("--no-spin", [&options] { options.spin = false; }, "Let idle threads sleep at once");
 }
 
@@ -148,6 +149,45 @@ void add_run(CLI::App& parent) {
   app.callback([command] { run(*command); });
 }
 
+// CLI::Range lets NaN through.
+CLI::Validator duration_up_to(double limit) {
+  const auto problem = [limit](const std::string& text) {
+    const double value = std::strtod(text.c_str(), nullptr);
+    return value >= 0 && value <= limit ? "" : fmt::format("{} is not from 0 to {}", text, limit);
+  };
+  return {problem, ""};
+}
+
+void add_timing_options(CLI::App& app, runtime::BenchmarkOptions& options) {
+  runtime::TimingOptions& timing = options.timing;
+  app.add_option("--warmup", timing.warmup, "Untimed runs after the first (default: 3)")
+      ->check(CLI::Range(0, 1'000'000));
+  const auto set_repeat = [&timing](int64_t repeat) {
+    timing.repeat = repeat;
+    timing.min_total_ms = 0;
+  };
+  auto* runs = app.add_option_function<int64_t>("--runs,--repeat", set_repeat, "How many results to take")
+                   ->check(CLI::Range(1, 10'000'000));
+  app.add_option_function<double>(
+         "--seconds", [&timing](double seconds) { timing.min_total_ms = 1000 * seconds; },
+         "How long to measure (default: 2)")
+      ->check(duration_up_to(86'400))
+      ->excludes(runs);
+  app.add_option("--number", timing.number, "Calls that are averaged into one result (default: 1)")
+      ->check(CLI::Range(1, 1'000'000'000));
+  app.add_option("--min-repeat-ms", timing.min_repeat_ms, "Raise --number until a result takes this long")
+      ->check(duration_up_to(86'400'000));
+  auto* cooldown = app.add_option("--cooldown-ms", timing.cooldown_interval_ms, "Pause between results")
+                       ->check(duration_up_to(86'400'000));
+  app.add_option("--repeats-to-cooldown", timing.repeats_to_cooldown, "Results between pauses (default: 1)")
+      ->check(CLI::Range(1, 10'000'000))
+      ->needs(cooldown);
+  app.add_option("--cache-flush", options.cache_flush_bytes, "Read this much other memory before each call")
+      ->transform(CLI::AsSizeValue(true).description(""))
+      ->type_name("64MiB");
+  app.add_flag("--end-to-end", options.end_to_end, "Time the copies of inputs and outputs too");
+}
+
 void add_bench(CLI::App& parent) {
   const auto command = std::make_shared<BenchCommand>();
   CLI::App& app = *parent.add_subcommand("bench", "Measure an artifact's latency");
@@ -157,12 +197,7 @@ void add_bench(CLI::App& parent) {
   add_bindings(app, "--dim", "The size of a dimension in the random inputs", command->dims, parse_size)
       ->type_name("NAME=N")
       ->excludes(inputs);
-  app.add_option("--warmup", command->warmup, "Untimed runs after the first (default: 3)")
-      ->check(CLI::Range(0, 1'000'000));
-  auto* runs = app.add_option("--runs", command->runs, "Timed runs")->check(CLI::Range(1, 10'000'000));
-  app.add_option("--seconds", command->seconds, "How long to measure (default: 2)")
-      ->check(CLI::Range(0.0, 86400.0))
-      ->excludes(runs);
+  add_timing_options(app, command->benchmark);
   app.add_flag("--json", command->json, "Print JSON");
   add_load_options(app, command->options);
   app.callback([command] { bench(*command); });

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "driver/compile.h"
+#include "runtime/benchmark.h"
 #include "runtime/model.h"
 
 namespace tilery::cli {
@@ -39,9 +40,7 @@ struct BenchCommand {
   std::string inputs;
   std::map<std::string, int64_t> dims;
   runtime::LoadOptions options;
-  int warmup = 3;
-  int runs = 0;  // 0 for as many as fit in `seconds`
-  double seconds = 2;
+  runtime::BenchmarkOptions benchmark{.timing = {.warmup = 3, .repeat = 5, .min_total_ms = 2000}};
   bool json = false;
 };
 void bench(const BenchCommand& command);

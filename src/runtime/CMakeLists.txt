@@ -1,8 +1,9 @@
 tilery_library(runtime tilery_support nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
-tilery_leave_out(tilery_runtime c_api.cc)
+set(c_api c_api.cc c_api_array.cc c_api_executor.cc c_api_support.cc)
+tilery_leave_out(tilery_runtime ${c_api})
 
 # libtilery_runtime.so. It is never unloaded, because the shared pool's threads run its code.
-add_library(tilery_runtime_shared SHARED c_api.cc)
+add_library(tilery_runtime_shared SHARED ${c_api})
 add_library(tilery::runtime ALIAS tilery_runtime_shared)
 target_link_libraries(tilery_runtime_shared PRIVATE tilery_runtime)
 target_include_directories(tilery_runtime_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

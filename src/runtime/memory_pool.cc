@@ -10,11 +10,6 @@
 #include "support/error.h"
 
 namespace tilery::runtime {
-namespace {
-
-constexpr size_t kHugePage = size_t{2} << 20;
-
-}  // namespace
 
 void MemoryPool::grow(size_t bytes) {
   release();

@@ -8,6 +8,8 @@ namespace tilery::runtime {
 // Page-aligned working memory that grows on demand and never shrinks. A large pool asks for huge pages.
 class MemoryPool {
  public:
+  static constexpr size_t kHugePage = size_t{2} << 20;
+
   MemoryPool() = default;
   MemoryPool(MemoryPool&& other) noexcept
       : data_(std::exchange(other.data_, nullptr)), capacity_(std::exchange(other.capacity_, 0)) {}

@@ -41,25 +41,6 @@ class NewOutputs final : public OutputAllocator {
   const std::function<void()>& poll_;
 };
 
-// Whether the address ranges that the two span meet.
-bool overlap(const TensorView& a, const TensorView& b) {
-  const auto span_of = [](const TensorView& view) {
-    const auto start = reinterpret_cast<uintptr_t>(view.data);
-    const size_t size = byte_count(view.dtype, view.shape);
-    if (size == 0) return std::pair<uintptr_t, uintptr_t>();
-    if (view.strides.empty()) return std::pair(start, start + size);
-    std::pair range(start, start + size_in_bytes(view.dtype));
-    for (size_t axis = 0; axis < view.shape.size(); ++axis) {
-      (view.strides[axis] < 0 ? range.first : range.second) +=
-          static_cast<uintptr_t>(view.strides[axis]) * (view.shape[axis] - 1);
-    }
-    return range;
-  };
-  const auto [a_begin, a_end] = span_of(a);
-  const auto [b_begin, b_end] = span_of(b);
-  return a_begin < b_end && b_begin < a_end;
-}
-
 class CallersOutputs final : public OutputAllocator {
  public:
   CallersOutputs(const Signature& signature, std::span<const TensorView> inputs,
@@ -67,22 +48,8 @@ class CallersOutputs final : public OutputAllocator {
       : signature_(signature), inputs_(inputs), outputs_(outputs) {}
 
   void* allocate(size_t output, std::span<const int64_t> shape) override {
-    const TensorInfo& info = signature_.outputs[output];
-    const TensorView& given = outputs_[output];
-    if (given.dtype != info.dtype || !std::ranges::equal(given.shape, shape)) {
-      throw invalid_input("output '{}' is {}{}, but the memory given for it is {}{}", info.name,
-                          name_of(info.dtype), shape_text(shape), name_of(given.dtype),
-                          shape_text(given.shape));
-    }
-    if (!is_plain(given) || (!given.data && byte_count(info.dtype, shape) > 0)) {
-      throw invalid_input("the memory for output '{}' must be dense, row-major and aligned for its type",
-                          info.name);
-    }
-    const auto meets = [&](const TensorView& other) { return overlap(given, other); };
-    if (std::ranges::any_of(inputs_, meets) || std::ranges::any_of(outputs_.first(output), meets)) {
-      throw invalid_input("the memory for output '{}' overlaps an input or another output", info.name);
-    }
-    return given.data;
+    check_output_memory(signature_.outputs[output], shape, outputs_[output], inputs_, outputs_.first(output));
+    return outputs_[output].data;
   }
 
  private:
@@ -93,9 +60,26 @@ class CallersOutputs final : public OutputAllocator {
 
 }  // namespace
 
+void check_output_memory(const TensorInfo& output, std::span<const int64_t> shape, const TensorView& given,
+                         std::span<const TensorView> inputs, std::span<const TensorView> other_outputs) {
+  if (given.dtype != output.dtype || !std::ranges::equal(given.shape, shape)) {
+    throw invalid_input("output '{}' is {}{}, but the memory given for it is {}{}", output.name,
+                        name_of(output.dtype), shape_text(shape), name_of(given.dtype),
+                        shape_text(given.shape));
+  }
+  if (!is_plain(given) || (!given.data && byte_count(output.dtype, shape) > 0)) {
+    throw invalid_input("the memory for output '{}' must be dense, row-major and aligned for its type",
+                        output.name);
+  }
+  const auto meets = [&](const TensorView& other) { return overlap(given, other); };
+  if (std::ranges::any_of(inputs, meets) || std::ranges::any_of(other_outputs, meets))
+    throw invalid_input("the memory for output '{}' overlaps an input or another output", output.name);
+}
+
 Model::Model(std::shared_ptr<const Artifact> artifact, const LoadOptions& options)
     : artifact_(std::move(artifact)),
       variant_(artifact_->best_variant()),
+      device_(options.device.empty() ? cpu() : device_named(options.device)),
       threads_(pool_for(options)),
       late_weights_(manifest().late_weights, options.weights, options.verify_weights),
       library_(artifact_->code(variant_)) {

@@ -21,7 +21,12 @@ struct LoadOptions {
   bool spin = true;  // see ThreadPool; without it, the model has its own pool
   bool verify_weights = false;
   WeightSource weights;  // for an artifact that left some out
+  std::string device;    // empty for the artifact's own
 };
+
+// Throws unless kernels can write an output of that shape to `given`.
+void check_output_memory(const TensorInfo& output, std::span<const int64_t> shape, const TensorView& given,
+                         std::span<const TensorView> inputs, std::span<const TensorView> other_outputs);
 
 // An artifact's first entry, ready to run. Any number of threads may run it at once.
 class Model {
@@ -34,6 +39,8 @@ class Model {
   const Manifest& manifest() const { return artifact_->manifest(); }
   const Signature& signature() const { return manifest().entries.front(); }
   int threads() const { return threads_->threads(); }
+  ThreadPool& thread_pool() const { return *threads_; }
+  const Device& device() const { return device_; }
 
   // For inputs given by name: where in `names` each of the model's inputs is. Every name must be used once.
   std::vector<size_t> match_inputs(std::span<const std::string_view> names) const;
@@ -52,6 +59,7 @@ class Model {
 
   std::shared_ptr<const Artifact> artifact_;
   size_t variant_;
+  const Device& device_;
   std::shared_ptr<ThreadPool> threads_;
   LateWeights late_weights_;
   KernelLibrary library_;

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/device.h"
 #include "support/bytes.h"
 #include "support/dtype.h"
 
@@ -27,26 +28,51 @@ bool is_plain(const TensorView& view);
 // Copies the elements, in row-major order.
 void copy_dense(const TensorView& view, std::byte* destination);
 
-// Owns dense, row-major elements, which start uninitialised.
+// Whether the address ranges that the two span meet.
+bool overlap(const TensorView& a, const TensorView& b);
+
+// Dense, row-major, aligned elements on a device. Copies of a Tensor share them, and keep them alive.
 class Tensor {
  public:
   Tensor() = default;
-  Tensor(DType dtype, std::span<const int64_t> shape);
+  // New elements, which start uninitialised.
+  Tensor(DType dtype, std::span<const int64_t> shape, const Device& device = cpu(),
+         std::string_view scope = kGlobalScope);
+
+  // Uses the caller's memory, which must be plain. `owner`, if any, is kept for as long as that goes on.
+  static Tensor wrap(const TensorView& memory, const std::shared_ptr<void>& owner = {},
+                     bool read_only = false, const Device& device = cpu());
 
   DType dtype() const { return dtype_; }
   std::span<const int64_t> shape() const { return shape_; }
+  const Device& device() const { return *device_; }
+  std::string_view scope() const { return scope_; }
+  bool is_read_only() const { return read_only_; }
+  // Whether another Tensor, or a DLPack consumer, also holds the elements.
+  bool is_shared() const { return data_.use_count() > 1; }
+
+  // The addresses in these are the device's.
   std::span<std::byte> bytes() const { return {data_.get(), size_}; }
   TensorView view() const { return {dtype_, shape_, data_.get()}; }
 
+  // Some of the same bytes, with another type or shape.
+  Tensor reinterpret(DType dtype, std::span<const int64_t> shape, size_t byte_offset = 0) const;
+
+  // The source has this type and shape, and may overlap this tensor.
+  void copy_from(const Tensor& source) const;
+  void copy_from(const TensorView& host) const;
+  Tensor copy_to(const Device& device, std::string_view scope = kGlobalScope) const;
+
  private:
-  struct Free {
-    void operator()(std::byte* data) const;
-  };
+  void check_can_take(const TensorView& source) const;
 
   DType dtype_ = DType::Float32;
+  bool read_only_ = false;
   std::vector<int64_t> shape_;
   size_t size_ = 0;
-  std::unique_ptr<std::byte, Free> data_;
+  const Device* device_ = &cpu();
+  std::string_view scope_ = kGlobalScope;
+  std::shared_ptr<std::byte> data_;
 };
 
 }  // namespace tilery::runtime

@@ -64,11 +64,20 @@ struct alignas(128) Share {
   int64_t end = 0;
 };
 
+int checked_count(int threads) {
+  if (threads < 1 || threads > ThreadPool::kMaxThreads)
+    throw invalid_input("the number of threads must be from 1 to {}, not {}", ThreadPool::kMaxThreads,
+                        threads);
+  return threads;
+}
+
+int default_count() { return std::min(usable_cpu_count(), ThreadPool::kMaxThreads); }
+
 }  // namespace
 
 class ThreadPool::Crew {
  public:
-  Crew(int threads, bool spin) : spin_(spin), shares_(threads) {
+  Crew(int threads, bool spin, Crew* predecessor) : predecessor_(predecessor), spin_(spin), shares_(threads) {
     // Workers inherit the mask, so that the host program's handlers run on its own threads.
     sigset_t blocked, previous;
     sigfillset(&blocked);
@@ -87,6 +96,16 @@ class ThreadPool::Crew {
 
   // False in a forked child, which has this object but none of its threads.
   bool is_alive() const { return fork_depth_ == fork_depth(); }
+
+  int threads() const { return static_cast<int>(shares_.size()); }
+  Crew* predecessor() const { return predecessor_; }
+
+  // Ends the workers. The object stays, busy for ever, so a caller that still points to it works alone.
+  void retire() {
+    while (!poll_briefly([&] { return !busy_.exchange(true, std::memory_order_acquire); })) {
+    }
+    stop();
+  }
 
   int32_t run(const Loop& loop) {
     if (busy_.exchange(true, std::memory_order_acquire))
@@ -184,8 +203,10 @@ class ThreadPool::Crew {
     stopping_.store(true);
     announce();
     for (std::thread& worker : workers_) worker.join();
+    workers_.clear();
   }
 
+  Crew* const predecessor_;
   const unsigned fork_depth_ = fork_depth();
   const bool spin_;
   std::vector<Share> shares_;
@@ -204,42 +225,51 @@ class ThreadPool::Crew {
   std::atomic<int> sleepers_ = 0;
 };
 
-ThreadPool::ThreadPool(int threads, bool spin) : threads_(threads), spin_(spin) {
-  if (threads < 1 || threads > kMaxThreads) {
-    throw invalid_input("the number of threads must be from 1 to {}, not {}", kMaxThreads, threads);
-  }
-}
+ThreadPool::ThreadPool(int threads, bool spin) : threads_(checked_count(threads)), spin_(spin) {}
 
 // A crew from before a fork is abandoned, here and in `crew`: its threads cannot be joined.
 ThreadPool::~ThreadPool() {
   Crew* crew = crew_.load();
-  if (crew && crew->is_alive()) delete crew;
+  while (crew && crew->is_alive()) delete std::exchange(crew, crew->predecessor());
 }
 
 std::shared_ptr<ThreadPool> ThreadPool::shared() {
-  static const auto pool = std::make_shared<ThreadPool>(std::min(usable_cpu_count(), kMaxThreads));
+  static const auto pool = std::make_shared<ThreadPool>(default_count());
   return pool;
+}
+
+void ThreadPool::resize(int threads) {
+  const int previous = threads_.exchange(threads == 0 ? default_count() : checked_count(threads));
+  try {
+    crew();
+  } catch (const Error&) {
+    threads_ = previous;
+    throw;
+  }
 }
 
 ThreadPool::Crew& ThreadPool::crew() {
   Crew* current = crew_.load(std::memory_order_acquire);
-  if (current && current->is_alive()) return *current;
-  auto fresh = std::make_unique<Crew>(threads_, spin_);
-  return crew_.compare_exchange_strong(current, fresh.get()) ? *fresh.release() : *current;
+  const bool is_alive = current && current->is_alive();
+  if (is_alive && current->threads() == threads()) return *current;
+  auto fresh = std::make_unique<Crew>(threads(), spin_, current);
+  if (!crew_.compare_exchange_strong(current, fresh.get())) return *current;
+  if (is_alive) current->retire();
+  return *fresh.release();
 }
 
 ParallelContext::ParallelContext(ThreadPool& pool) : KernelContext{run_loop}, pool_(pool) {}
 
 // Whatever can fail happens here, since an exception cannot pass through a kernel.
 const KernelContext* ParallelContext::with_scratch(size_t bytes) {
-  if (pool_.threads() > 1) crew_ = &pool_.crew();
+  crew_ = pool_.threads() > 1 ? &pool_.crew() : nullptr;
   if (bytes > PTRDIFF_MAX / ThreadPool::kMaxThreads)
     throw invalid_input("out of memory: cannot allocate {} bytes", bytes);
   // Whole pages, or one core's prefetcher would pull in lines that another is writing. A stride that never
   // shrinks keeps each worker's scratch in its own cache from kernel to kernel.
   scratch_stride_ = std::max(scratch_stride_, align_up(bytes, 4096));
   try {
-    scratch_.reserve(scratch_stride_ * pool_.threads());
+    scratch_.reserve(scratch_stride_ * (crew_ ? crew_->threads() : 1));
   } catch (const Error&) {
     scratch_stride_ = 0;
     throw;

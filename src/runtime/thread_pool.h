@@ -23,16 +23,18 @@ class ThreadPool {
   // The process's own pool, with a thread for each usable core.
   static std::shared_ptr<ThreadPool> shared();
 
-  int threads() const { return threads_; }
+  int threads() const { return threads_.load(std::memory_order_relaxed); }
+  // Takes effect from each caller's next kernel, so models may be running. 0 is one for each usable core.
+  void resize(int threads);
 
  private:
   friend class ParallelContext;
   class Crew;
 
-  // Starts the workers on first use, and again after a fork.
+  // Starts the workers on first use, and again after a fork or a change of size.
   Crew& crew();
 
-  int threads_;
+  std::atomic<int> threads_;
   bool spin_;
   std::atomic<Crew*> crew_ = nullptr;
 };

@@ -81,5 +81,66 @@ TEST_F(CApi, OptionsMayGrow) {
   EXPECT_EQ(load(), TILERY_UNSUPPORTED);
 }
 
+TEST_F(CApi, AnExecutorOutlivesItsModelAndItsArrays) {
+  api::Executor executor(api::Model::load_memory(bytes.data(), bytes.size()));
+  executor.set_input_zero_copy(executor.input_index("x"), api::Array::wrap(inputs[0]));
+  executor.set_input(1, inputs[1]);
+  executor.set_input(2, inputs[2]);
+  executor.set_output_zero_copy(0, api::Array::empty(TILERY_FLOAT32, {4}).view(TILERY_FLOAT32, {3}, 4));
+  executor.run();
+
+  std::array<float, 3> total{};
+  api::Array::wrap({TILERY_FLOAT32, 1, sample.shape.data(), total.data()})
+      .copy_from(executor.get_output(executor.output_index("total")));
+  EXPECT_THAT(total, testing::ElementsAre(2, 3, 4));
+  EXPECT_EQ(executor.get_input(0).tensor().data, sample.x.data());
+  EXPECT_EQ(executor.get_output(1).device(), "cpu0");
+  EXPECT_THAT([&] { executor.input_index("z"); },
+              testing::ThrowsMessage<api::Error>(HasSubstr("'x', 'y', 'picks'")));
+  EXPECT_EQ(tilery_executor_set_input(executor.get(), 3, inputs.data()), TILERY_INVALID_INPUT);
+  EXPECT_EQ(tilery_executor_set_input(executor.get(), 0, nullptr), TILERY_INVALID_INPUT);
+  EXPECT_EQ(tilery_executor_run(nullptr), TILERY_INVALID_INPUT);
+}
+
+TEST_F(CApi, WrappedMemoryIsReleasedOnceByItsLastHolder) {
+  int releases = 0;
+  const auto release = [](void* count) { ++*static_cast<int*>(count); };
+  tilery_array* array = nullptr;
+  ASSERT_EQ(tilery_array_wrap(inputs.data(), release, &releases, &array), TILERY_OK);
+  DLManagedTensorVersioned* managed = api::Array(array).to_dlpack();
+  EXPECT_EQ(releases, 0);
+  EXPECT_EQ(api::Array::from_dlpack(managed).tensor().data, sample.x.data());
+  EXPECT_EQ(releases, 1);
+
+  inputs[0].data = reinterpret_cast<char*>(sample.x.data()) + 1;
+  EXPECT_EQ(tilery_array_wrap(inputs.data(), release, &releases, &array), TILERY_INVALID_INPUT);
+  EXPECT_EQ(array, nullptr);
+  EXPECT_EQ(releases, 2);
+  EXPECT_EQ(tilery_array_empty(TILERY_BOOL, 0, nullptr, "cuda", nullptr, &array), TILERY_UNSUPPORTED);
+}
+
+TEST_F(CApi, Benchmarks) {
+  api::Executor executor(model);
+  for (size_t i = 0; i < inputs.size(); ++i) executor.set_input(i, inputs[i]);
+  api::BenchmarkOptions options;
+  options.repeat = 3;
+  const tilery_timings& timings = executor.benchmark(options);
+  ASSERT_EQ(timings.repeat, 3);
+  EXPECT_EQ(timings.number, 5);
+  EXPECT_THAT(std::vector(timings.results, timings.results + 3),
+              testing::UnorderedElementsAre(timings.min, timings.median, timings.max));
+  options.number = -1;
+  EXPECT_THAT([&] { executor.benchmark(options); }, testing::ThrowsMessage<api::Error>(HasSubstr("number")));
+}
+
+TEST_F(CApi, SetsTheNumberOfThreads) {
+  const int32_t cores = tilery_num_threads();
+  EXPECT_EQ(tilery_set_num_threads(7), TILERY_OK);
+  EXPECT_EQ(tilery_set_num_threads(-1), TILERY_INVALID_INPUT);
+  EXPECT_EQ(tilery_num_threads(), 7);
+  EXPECT_EQ(tilery_set_num_threads(0), TILERY_OK);
+  EXPECT_EQ(tilery_num_threads(), cores);
+}
+
 }  // namespace
 }  // namespace tilery::runtime

@@ -38,6 +38,19 @@ bool all_threads_have_their_own_scratch(ThreadPool& pool) {
          std::ranges::adjacent_find(addresses, [](auto a, auto b) { return b - a < 100; }) == addresses.end();
 }
 
+TEST(ThreadPool, ChangesSizeUnderACallerThatHasStarted) {
+  ThreadPool pool(2);
+  ParallelContext context(pool);
+  const KernelContext* stale = context.with_scratch(100);
+  for (const int threads : {5, 1, 3}) {
+    pool.resize(threads);
+    EXPECT_EQ(pool.threads(), threads);
+    EXPECT_TRUE(all_threads_have_their_own_scratch(pool));
+  }
+  const KernelTask length = [](void*, int64_t begin, int64_t end, void*) -> int32_t { return end - begin; };
+  EXPECT_EQ(stale->parallel_for(stale, length, nullptr, 9), 9);
+}
+
 TEST(ThreadPool, RunsEveryIterationOnce) {
   for (const bool spin : {true, false}) {
     ThreadPool pool(3, spin);
