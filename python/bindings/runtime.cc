@@ -1,10 +1,8 @@
-#include <nanobind/ndarray.h>
+#include "runtime.h"
 
 #include <algorithm>
-#include <chrono>
 #include <deque>
 
-#include "common.h"
 #include "runtime/model.h"
 #include "support/version.h"
 
@@ -17,66 +15,12 @@ struct SharedArtifact {
   std::shared_ptr<const Artifact> artifact;
 };
 
-// An array's memory, held through the buffer protocol, which unlike DLPack allows any strides and alignment.
-class BorrowedArray {
- public:
-  BorrowedArray(DType dtype, nb::handle array) : dtype_(dtype) {
-    if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_STRIDES) != 0) throw nb::python_error();
-    shape_.assign(buffer_.shape, buffer_.shape + buffer_.ndim);
-    strides_.assign(buffer_.strides, buffer_.strides + buffer_.ndim);
-  }
-  BorrowedArray(const BorrowedArray&) = delete;
-  BorrowedArray& operator=(const BorrowedArray&) = delete;
-  ~BorrowedArray() { PyBuffer_Release(&buffer_); }
-
-  TensorView view() const { return {dtype_, shape_, buffer_.buf, strides_}; }
-
- private:
-  DType dtype_;
-  Py_buffer buffer_{};
-  std::vector<int64_t> shape_;
-  std::vector<int64_t> strides_;
-};
-
-// The types that NumPy lacks cross as unsigned integers.
-nb::dlpack::dtype dlpack_type(DType type) {
-  using Code = nb::dlpack::dtype_code;
-  Code code = Code::UInt;
-  if (type == DType::Bool) code = Code::Bool;
-  if (is_signed_integer(type)) code = Code::Int;
-  if (is_float(type) && type != DType::BFloat16) code = Code::Float;
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_in_bytes(type)), 1};
-}
-
-nb::object to_numpy(Tensor result) {
-  auto* tensor = new Tensor(std::move(result));
-  const nb::capsule owner(tensor, [](void* owned) noexcept { delete static_cast<Tensor*>(owned); });
-  const std::vector<size_t> shape(tensor->shape().begin(), tensor->shape().end());
-  return nb::ndarray<nb::numpy>(tensor->bytes().data(), shape.size(), shape.data(), owner, nullptr,
-                                dlpack_type(tensor->dtype()))
-      .cast();
-}
-
-// Lets Ctrl-C end a long loop. Taking the GIL at every iteration would stall on busy Python threads.
-class SignalPoll {
- public:
-  void operator()() {
-    const auto now = std::chrono::steady_clock::now();
-    if (now - last_ < std::chrono::milliseconds(100)) return;
-    last_ = now;
-    check_signals();
-  }
-
- private:
-  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
-};
-
 nb::list run(const Model& model, const nb::list& inputs) {
   std::vector<std::string> names;
   std::deque<BorrowedArray> arrays;
   for (const nb::handle input : inputs) {
     names.push_back(string_of(input[0]));
-    arrays.emplace_back(dtype_named(string_of(input[1])).value(), input[2]);
+    arrays.emplace_back(dtype_of(input[1]), input[2]);
   }
   std::vector<Tensor> results = without_gil([&] {
     std::vector<TensorView> views;
@@ -130,8 +74,8 @@ void save(const SharedArtifact& self, const nb::bytes& path) {
 
 // Each of the named weights is a dense array of bytes.
 Model* load(const SharedArtifact& self, int threads, bool spin, bool verify_weights,
-            const nb::bytes& weights_path, const nb::dict& named_weights) {
-  LoadOptions options{threads, spin, verify_weights, {string_of(weights_path)}};
+            const nb::bytes& weights_path, const nb::dict& named_weights, const nb::bytes& device) {
+  LoadOptions options{threads, spin, verify_weights, {string_of(weights_path)}, string_of(device)};
   std::deque<BorrowedArray> arrays;
   for (const auto [name, array] : named_weights) {
     const TensorView view = arrays.emplace_back(DType::UInt8, array).view();
@@ -156,7 +100,17 @@ NB_MODULE(_runtime, module) {
   module.attr("version") = tilery::version();
   module.attr("max_threads") = ThreadPool::kMaxThreads;
 
-  nb::class_<Model>(module, "Model").def("run", run).def("threads", &Model::threads);
+  module.def("num_threads", [] { return ThreadPool::shared()->threads(); });
+  module.def("set_num_threads",
+             [](int threads) { without_gil([&] { ThreadPool::shared()->resize(threads); }); });
+  bind_tensor(module);
+  bind_executor(module);
+
+  nb::class_<Model>(module, "Model")
+      .def("run", run)
+      .def("threads", &Model::threads)
+      .def("device", [](const Model& self) { return to_bytes(self.device().name()); })
+      .def("function_name", [](const Model& self) { return to_bytes(self.signature().name); });
   nb::class_<SharedArtifact>(module, "Artifact")
       .def_static("open_path", open_path)
       .def_static("open_descriptor", open_descriptor)

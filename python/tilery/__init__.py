@@ -10,21 +10,34 @@ from types import ModuleType
 
 from tilery._compile import compile
 from tilery._errors import Error, InternalError, InvalidInput, InvalidModel, Unsupported
-from tilery._model import Artifact, Model, TensorInfo, load
+from tilery._executor import Executor
+from tilery._model import Artifact, Model, load, num_threads, set_num_threads
 from tilery._runtime import version as __version__
+from tilery._signature import TensorInfo
+from tilery._tensor import Tensor, array, empty, from_dlpack, wrap
+from tilery._timing import BenchmarkResult
 
 __all__ = [
     "Artifact",
+    "BenchmarkResult",
     "Error",
+    "Executor",
     "InternalError",
     "InvalidInput",
     "InvalidModel",
     "Model",
+    "Tensor",
     "TensorInfo",
     "Unsupported",
     "__version__",
+    "array",
     "compile",
+    "empty",
+    "from_dlpack",
     "load",
+    "num_threads",
+    "set_num_threads",
+    "wrap",
 ]
 
 

@@ -1,6 +1,7 @@
 """Turns Python's values into what the extension modules take, and back."""
 
 import functools
+import numbers
 import operator
 import os
 from typing import Any
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tilery._errors import InvalidInput, Unsupported
+from tilery import _runtime
+from tilery._errors import Error, InvalidInput, Unsupported
 
 StrPath = str | os.PathLike[str]
 
@@ -49,6 +51,15 @@ def to_integer(value: Any, what: str, low: int = 0, high: int = 2**63 - 1) -> in
     return number
 
 
+def to_float(value: Any, what: str) -> float:
+    try:
+        if isinstance(value, numbers.Real):
+            return float(value)
+    except OverflowError:
+        pass
+    raise InvalidInput(f"{what} must be a number that a float can hold, not {value!r}")
+
+
 @functools.lru_cache
 def _type_name(dtype: np.dtype[Any]) -> bytes | None:
     is_known = (
@@ -57,19 +68,66 @@ def _type_name(dtype: np.dtype[Any]) -> bytes | None:
     return dtype.name.encode() if is_known else None
 
 
+def to_type_name(dtype: Any) -> bytes:
+    """From a name, or anything else that NumPy takes as a type."""
+    if isinstance(dtype, str) and dtype in _ML_DTYPES:
+        return dtype.encode()
+    try:
+        type_name = _type_name(np.dtype(dtype))
+    except (TypeError, ValueError):
+        type_name = None
+    if type_name is None:
+        raise InvalidInput(f"Tilery has no element type {dtype!r}")
+    return type_name
+
+
+def import_dlpack(value: Any) -> _runtime.Tensor:
+    """From an object with `__dlpack__`, or from the capsule that such an object gave."""
+    if not hasattr(value, "__dlpack__"):
+        return _runtime.Tensor.from_dlpack(value)
+    try:
+        capsule = value.__dlpack__(max_version=(1, 1))
+    except TypeError:  # a producer from before version 1
+        capsule = value.__dlpack__()
+    return _runtime.Tensor.from_dlpack(capsule)
+
+
+def to_numpy(tensor: _runtime.Tensor) -> NDArray[Any]:
+    """Shares the tensor's memory, if that is the CPU's."""
+    try:
+        array = tensor.to_numpy()
+    except (ValueError, RuntimeError) as error:
+        raise Unsupported(f"NumPy has no array of the shape {tensor.shape()}") from error
+    if tensor.is_read_only():
+        array.flags.writeable = False
+    return to_output(array, decode(tensor.dtype()))
+
+
+def _from_foreign(value: Any) -> NDArray[Any]:
+    try:
+        return np.from_dlpack(value)
+    except (RuntimeError, BufferError):  # NumPy takes any strides, but only its own types
+        return to_numpy(import_dlpack(value))
+
+
 def to_input(name: str, value: Any) -> tuple[bytes, bytes, NDArray[Any]]:
     """The name, the element type, and an array that shares the value's memory wherever it can."""
+    return encode(name), *to_array(value, f"input {name!r}")
+
+
+def to_array(value: Any, what: str) -> tuple[bytes, NDArray[Any]]:
+    """As `to_input`, for a value that errors call `what`."""
     try:
         is_foreign = not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__")
-        array = np.from_dlpack(value) if is_foreign else np.asarray(value)
-    except (TypeError, ValueError, RuntimeError, BufferError) as error:
-        raise InvalidInput(f"input {name!r} is not an array in the CPU's memory: {error}") from error
+        array = _from_foreign(value) if is_foreign else np.asarray(value)
+    except (TypeError, ValueError, RuntimeError, BufferError, Error) as error:
+        raise InvalidInput(f"{what} is not an array in the CPU's memory: {error}") from error
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
     type_name = _type_name(array.dtype)
     if type_name is None:
-        raise InvalidInput(f"input {name!r} has type {array.dtype}, which no model takes")
-    return encode(name), type_name, array
+        raise InvalidInput(f"{what} has type {array.dtype}, which no model takes")
+    return type_name, array
 
 
 def to_output(array: NDArray[Any], type_name: str) -> NDArray[Any]:

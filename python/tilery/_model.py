@@ -1,5 +1,5 @@
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,47 +7,12 @@ from numpy.typing import NDArray
 from tilery import _runtime, _sequences
 from tilery._convert import StrPath, decode, encode, encode_path, to_input, to_integer, to_output
 from tilery._errors import InvalidInput
+from tilery._executor import Executor
+from tilery._signature import TensorInfo, as_seen_by_user, ports
+from tilery._timing import BenchmarkResult
 
 # A weights file, or the contents of its members by name.
 Weights = StrPath | Mapping[str, Any] | None
-
-
-class TensorInfo(NamedTuple):
-    """An input or output. A size that is not fixed is a dimension's name, or a formula.
-
-    A sequence or an optional has no shape, and a type such as "sequence(float32)".
-    """
-
-    name: str
-    dtype: str
-    shape: tuple[int | str, ...]
-
-
-class _Tensor(NamedTuple):
-    """One tensor of the runtime's interface."""
-
-    info: TensorInfo
-    role: str
-
-
-def _tensors(described: list[tuple[bytes, bytes, list[int | bytes], bytes]]) -> list[_Tensor]:
-    return [
-        _Tensor(
-            TensorInfo(
-                decode(name), decode(dtype), tuple(s if isinstance(s, int) else decode(s) for s in shape)
-            ),
-            decode(role),
-        )
-        for name, dtype, shape, role in described
-    ]
-
-
-def _as_seen_by_user(tensors: list[_Tensor]) -> tuple[TensorInfo, ...]:
-    return tuple(
-        info if role == "tensor" else TensorInfo(info.name, f"{role}({info.dtype})", ())
-        for info, role in tensors
-        if role != "part"
-    )
 
 
 def _weight_bytes(name: str, contents: Any) -> NDArray[np.uint8]:
@@ -62,16 +27,16 @@ class _Described:
 
     def __init__(self, artifact: _runtime.Artifact) -> None:
         self._artifact = artifact
-        self._inputs = _tensors(artifact.inputs())
-        self._outputs = _tensors(artifact.outputs())
+        self._inputs = ports(artifact.inputs())
+        self._outputs = ports(artifact.outputs())
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
-        return _as_seen_by_user(self._inputs)
+        return as_seen_by_user(self._inputs)
 
     @property
     def outputs(self) -> tuple[TensorInfo, ...]:
-        return _as_seen_by_user(self._outputs)
+        return as_seen_by_user(self._outputs)
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -93,6 +58,7 @@ class Model(_Described):
         spin: bool,
         verify_weights: bool,
         weights: Weights,
+        device: str | None,
     ) -> None:
         super().__init__(artifact)
         count = 0 if threads is None else to_integer(threads, "threads", 1, _runtime.max_threads)
@@ -101,11 +67,41 @@ class Model(_Described):
             named = {encode(name): _weight_bytes(name, contents) for name, contents in weights.items()}
         elif weights is not None:
             path = encode_path(weights)
-        self._model = artifact.load(count, bool(spin), bool(verify_weights), path, named)
+        device_name = b"" if device is None else encode(device)
+        self._model = artifact.load(count, bool(spin), bool(verify_weights), path, named, device_name)
 
     @property
     def threads(self) -> int:
         return self._model.threads()
+
+    @property
+    def device(self) -> str:
+        return decode(self._model.device())
+
+    def executor(self) -> Executor:
+        """A new set of inputs and outputs, for one thread."""
+        return Executor(_runtime.Executor(self._model), self._inputs, self._outputs)
+
+    def time_evaluator(
+        self, func_name: str = "main", *, number: int = 10, repeat: int = 1, **options: Any
+    ) -> Callable[..., BenchmarkResult]:
+        """A function that takes the inputs, in order or by name, and times the model on them.
+
+        The options are those of `Executor.benchmark`.
+        """
+        if encode(func_name) != (known := self._model.function_name()):
+            raise InvalidInput(f"there is no function {func_name!r}; the model has {decode(known)!r}")
+
+        def evaluate(*ordered: Any, **named: Any) -> BenchmarkResult:
+            executor = self.executor()
+            for index, value in enumerate(ordered):
+                if (name := executor.get_input_name(index)) in named:
+                    raise InvalidInput(f"input {name!r} is given twice")
+                named[name] = value
+            executor.set_input(named)
+            return executor.benchmark(number=number, repeat=repeat, **options)
+
+        return evaluate
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """Runs the model, without the GIL, on NumPy arrays or DLPack tensors of exactly its types.
@@ -139,9 +135,16 @@ class Artifact(_Described):
         """Writes a .tly file, whole or not at all."""
         self._artifact.save(encode_path(path))
 
-    def load(self, *, threads: int | None = None, spin: bool = True, weights: Weights = None) -> Model:
+    def load(
+        self,
+        *,
+        threads: int | None = None,
+        spin: bool = True,
+        weights: Weights = None,
+        device: str | None = None,
+    ) -> Model:
         """Makes it ready to run. The options are those of `tilery.load`."""
-        return Model(self._artifact, threads, spin, verify_weights=False, weights=weights)
+        return Model(self._artifact, threads, spin, verify_weights=False, weights=weights, device=device)
 
 
 def load(
@@ -151,6 +154,7 @@ def load(
     spin: bool = True,
     verify_weights: bool = False,
     weights: Weights = None,
+    device: str | None = None,
 ) -> Model:
     """Loads a .tly file, or its contents. It holds native code, so trust it as you would a library.
 
@@ -159,9 +163,22 @@ def load(
         spin: Whether idle threads stay awake for 2 ms, which trades CPU time for latency.
         verify_weights: Whether to check the weights' checksums, as well as those of the rest.
         weights: For an artifact compiled with a weights file: that file, or its members' contents by name.
+        device: Where to run. The default is the device that the artifact was compiled for.
     """
     if isinstance(artifact, bytes):
         opened = _runtime.Artifact.open_bytes(artifact)
     else:
         opened = _runtime.Artifact.open_path(encode_path(artifact))
-    return Model(opened, threads, spin, verify_weights, weights)
+    return Model(opened, threads, spin, verify_weights, weights, device)
+
+
+def num_threads() -> int:
+    """The size of the pool that models share, unless they were loaded with their own."""
+    return _runtime.num_threads()
+
+
+def set_num_threads(threads: int | None) -> None:
+    """Resizes the shared pool, even while models run. None is one thread for each core."""
+    _runtime.set_num_threads(
+        0 if threads is None else to_integer(threads, "threads", 1, _runtime.max_threads)
+    )

@@ -82,6 +82,33 @@ def test_bench(flags: list[str]) -> None:
     assert 0 < result["min_ms"] <= result["median_ms"] <= result["p99_ms"] <= result["max_ms"]
 
 
+@pytest.mark.parametrize("program", ["tilery", "tilery-runner"])
+def test_bench_takes_the_timing_options(program: str) -> None:
+    def bench(flags: str) -> dict:
+        return json.loads(cli("bench", "model.tly", "--json", *flags.split(), program=program).stdout)
+
+    result = bench("--repeat 4 --number 3 --cooldown-ms 1 --repeats-to-cooldown 2 --end-to-end --device cpu")
+    assert [result[key] for key in ("runs", "number", "end_to_end", "device")] == [4, 3, True, "cpu0"]
+    assert result["load_ms"] > 0 and result["first_call_ms"] > 0
+    result = bench("--runs 1 --min-repeat-ms 2")
+    assert (result["mean_ms"] + 1e-6) * result["number"] >= 2
+    assert bench("--seconds 0")["runs"] == 5
+    for flags in "--number 0", "--min-repeat-ms nan", "--cache-flush lots", "--repeats-to-cooldown 2":
+        assert flags.split()[0] in cli("bench", "model.tly", *flags.split(), program=program, status=2).stderr
+    assert "has cpu0" in cli("bench", "model.tly", "--device", "cuda", program=program, status=3).stderr
+
+
+def test_peak_memory_is_the_models_and_not_the_flushes() -> None:
+    def peak(*flags: str) -> float:
+        output = cli("bench", "new.tly", "--json", "--runs", "1", "--warmup", "0", *flags).stdout
+        return json.loads(output)["peak_memory_bytes"] / 2**20
+
+    onnx.save(parse("g (float[1] x, int64[1] n) => (float[?] y) { y = Expand(x, n) }"), "model.onnx")
+    cli(*COMPILE)
+    np.savez("in.npz", x=np.ones(1, np.float32), n=np.array([2**24]))
+    assert 56 < peak("--inputs", "in.npz") - peak("--cache-flush", "128MiB") < 80
+
+
 def test_bench_finds_valid_indices() -> None:
     onnx.save(parse("g (float[1] x, int64[n] i) => (float[n] y) { y = Gather(x, i) }"), "model.onnx")
     cli(*COMPILE, "--dim", "n=1..99")
