@@ -73,7 +73,7 @@ def to_type_name(dtype: Any) -> bytes:
     if isinstance(dtype, str) and dtype in _ML_DTYPES:
         return dtype.encode()
     try:
-        type_name = _type_name(np.dtype(dtype))
+        type_name = None if dtype is None else _type_name(np.dtype(dtype))  # NumPy reads None as float64
     except (TypeError, ValueError):
         type_name = None
     if type_name is None:

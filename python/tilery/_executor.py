@@ -133,7 +133,11 @@ class Executor:
 
     def run(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> None:
         """Sets any inputs that are given, and runs without the GIL."""
-        if inputs is not None or named:
+        if inputs is not None and not isinstance(inputs, Mapping):
+            raise InvalidInput(
+                f"the inputs must be a dict from names to arrays, not a {type(inputs).__name__}"
+            )
+        if inputs or named:
             self.set_input(inputs, **named)
         self._executor.run()
 

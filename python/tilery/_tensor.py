@@ -11,8 +11,12 @@ from tilery._errors import InvalidInput, Unsupported
 Shape = int | Iterable[int]
 
 
-def _sizes(shape: Shape) -> list[int]:
-    return [to_integer(size, "a size") for size in (shape if isinstance(shape, Iterable) else [shape])]
+def _sizes(shape: Any) -> list[int]:
+    try:
+        sizes = list(shape)
+    except TypeError:
+        sizes = [shape]
+    return [to_integer(size, "a size") for size in sizes]
 
 
 def _scope(mem_scope: str | None) -> bytes:
@@ -105,6 +109,9 @@ class Tensor:
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._handle.dlpack_device()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return array, (self.numpy(), self.device, self.mem_scope)
 
     def __repr__(self) -> str:
         return f"<tilery.Tensor {self.dtype}{list(self.shape)} on {self.device}>"

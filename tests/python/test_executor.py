@@ -103,7 +103,10 @@ def test_an_output_whose_size_the_data_decides():
 
 
 def test_a_sequence_is_one_input_or_output():
-    text = "g (seq(float[?]) s, float[2] x) => (seq(float) t, float[2] y) { t = SequenceInsert(s, x) y = Neg(x) }"
+    text = """g (seq(float[?]) s, float[2] x) => (seq(float) t, float[2] y) {
+        t = SequenceInsert(s, x)
+        y = Neg(x)
+    }"""
     executor = tilery.compile(parse(text)).load().executor()
     executor.set_input(0, [np.ones(3, np.float32)])
     executor.set_input(1, np.array([4, 5], np.float32))
@@ -131,6 +134,7 @@ def floats(shape, offset=0):
     [
         (lambda e: e.set_input("y", 0), "no input 'y'; the model has 'x', 'ids'"),
         (lambda e: e.run(y=0), "no input 'y'; the model has 'x', 'ids'"),
+        (lambda e: e.run(floats(3)), "must be a dict"),
         (lambda e: e.set_input(-1, 0), "no input -1"),
         (lambda e: e.set_input("x"), "needs a value"),
         (lambda e: e.set_input(0, floats((3, 20)), x=floats((3, 20))), "given twice"),

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import mmap
+import pickle
 import weakref
 
 import ml_dtypes
@@ -80,6 +81,7 @@ def test_what_shares_and_what_copies():
     shared = np.asarray(tensor)
     assert shared.ctypes.data % 64 == 0
     copies = tensor.numpy(), np.array(tensor), np.from_dlpack(tensor, copy=True), tilery.array(tensor)
+    copies += (pickle.loads(pickle.dumps(tensor)),)
     shared += 1
     for copy in copies:
         assert_array_equal(copy, np.ones((2, 3)))
@@ -132,6 +134,7 @@ def test_a_capsule_serves_once():
         (lambda: tilery.empty(2**60), "out of memory"),
         (lambda: tilery.empty([1] * 65), "65 axes"),
         (lambda: tilery.empty(1, "complex64"), "no element type 'complex64'"),
+        (lambda: tilery.empty(np.array(1), None), "no element type None"),
         (lambda: tilery.empty(1, "floot"), "no element type 'floot'"),
         (lambda: tilery.empty(1, mem_scope="texture"), "it has 'global', 'huge_pages'"),
         (lambda: tilery.empty(4).view(5), "needs 20 bytes"),
