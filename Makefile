@@ -3,7 +3,7 @@
 CACHE := $(or $(TILERY_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tilery)
 PYTHON := .venv/bin/python
 CMAKE_FLAGS := -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DTILERY_TESTS=ON --log-level=WARNING
-SOURCES = $(shell find src include python tests examples -name '*.cc' -o -name '*.[ch]' -o -name '*.hpp')
+SOURCES = $(shell find src include benchmarks python tests examples -name '*.cc' -o -name '*.[ch]' -o -name '*.hpp')
 LLVM_TOOL = $$(scripts/system-packages.sh --tool $(1))
 
 export TILERY_CACHE := $(CACHE)
@@ -13,7 +13,7 @@ export PYTHONPATH := $(CURDIR)/build/python:$(CURDIR)/benchmarks
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build setup configure demo test test-sanitized test-models bench bench-dynamic lint format clean help
+.PHONY: build setup configure demo test test-sanitized test-models bench bench-dynamic bench-profiler lint format clean help
 .NOTPARALLEL:
 
 build: configure  ## build/bin/tilery, the runtime library and the Python package
@@ -49,6 +49,9 @@ bench: build  ## latency, compile time and load time beside ONNX Runtime's; ARGS
 
 bench-dynamic: build  ## the cost of symbolic sizes, huge weights (needs 6 GB of disk) and large graphs
 	$(PYTHON) benchmarks/dynamic.py $(ARGS)
+
+bench-profiler: build  ## the profiler's times, counts and peak against independent ones
+	$(PYTHON) benchmarks/profiler.py $(ARGS)
 
 lint format: ALL := 1
 

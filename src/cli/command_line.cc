@@ -203,6 +203,36 @@ void add_bench(CLI::App& parent) {
   app.callback([command] { bench(*command); });
 }
 
+void add_profile(CLI::App& parent) {
+  const auto command = std::make_shared<ProfileCommand>();
+  constexpr int kMostRuns = runtime::ProfileOptions::kMostRuns;
+  CLI::App& app = *parent.add_subcommand("profile", "Show where an artifact's time goes");
+  app.add_option("artifact", command->artifact, "The .tly file")->required();
+  auto* inputs = app.add_option("--inputs", command->inputs, "The inputs (default: seeded random ones)")
+                     ->type_name("FILE.npz");
+  add_bindings(app, "--dim", "The size of a dimension in the random inputs", command->dims, parse_size)
+      ->type_name("NAME=N")
+      ->excludes(inputs);
+  app.add_option("--warmup", command->profile.warmup, "Untimed runs (default: 3)")->check(CLI::Range(0, kMostRuns));
+  auto* runs = app.add_option("--runs", command->profile.runs, "Each time is the median of this many (default: 10)")
+                   ->check(CLI::Range(1, kMostRuns));
+  auto* roofline = app.add_flag("--roofline", command->profile.roofline, "Set each call against this machine's peaks");
+  app.add_option_function<std::string>(
+         "--function", [&function = command->function](const std::string& name) { function = name; },
+         "Measure one call of main, or of a kernel")
+      ->type_name("NAME")
+      ->excludes(runs, roofline);
+  app.add_flag("--counters", command->counters, "Read performance counters, through PAPI");
+  app.add_option("--events", command->events, "The counters to read")->type_name("A;B");
+  app.add_option("--format", command->format, "What to print (default: table)")
+      ->check(CLI::IsMember({"table", "csv", "json", "trace", "html"}));
+  app.add_flag("!--no-sort", command->table.sort, "Keep the table in the order of the run");
+  app.add_flag("!--no-aggregate", command->table.aggregate, "Give each call its own row in the table");
+  app.add_flag("!--no-sums", command->table.column_sums, "Leave out the table's row of sums");
+  add_load_options(app, command->options);
+  app.callback([command] { profile(*command); });
+}
+
 void add_verify(CLI::App& parent, const Compiler& compiler) {
   const auto command = std::make_shared<VerifyCommand>();
   CLI::App& app =
@@ -264,6 +294,7 @@ int run_command_line(int argc, char** argv, const Compiler* compiler) {
   if (compiler) add_check(app, *compiler);
   add_run(app);
   add_bench(app);
+  add_profile(app);
   if (compiler) add_verify(app, *compiler);
   if (compiler) add_inspect(app);
 

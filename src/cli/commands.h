@@ -8,6 +8,7 @@
 #include "driver/compile.h"
 #include "runtime/benchmark.h"
 #include "runtime/model.h"
+#include "runtime/profile/profiler.h"
 
 namespace tilery::cli {
 
@@ -44,6 +45,20 @@ struct BenchCommand {
   bool json = false;
 };
 void bench(const BenchCommand& command);
+
+struct ProfileCommand {
+  std::string artifact;
+  std::string inputs;
+  std::map<std::string, int64_t> dims;
+  runtime::LoadOptions options;
+  runtime::ProfileOptions profile;
+  std::string format = "table";
+  runtime::TableOptions table;
+  std::optional<std::string> function;
+  bool counters = false;
+  std::string events;
+};
+void profile(const ProfileCommand& command);
 
 struct VerifyCommand {
   std::string artifact;

@@ -5,6 +5,7 @@
 
 #include "backend/cpu/backend.h"
 #include "driver/host_program.h"
+#include "driver/peak_kernels.h"
 #include "onnx/import.h"
 #include "passes/pipeline.h"
 #include "plan/lower.h"
@@ -90,6 +91,8 @@ Report compile(const ModelSource& model, const CompileOptions& options, File& ou
   graph::Graph graph;
   std::vector<passes::Group> groups;
   journal.phase("import", 0.02, [&] { graph = import_model(model, options); });
+  std::optional<NominalCounts> nominal;
+  journal.phase("count", 0.03, [&] { nominal.emplace(graph); });
   journal.phase("optimize", 0.05, [&] {
     groups = options.is_reference ? passes::keep_as_written(graph)
                                   : passes::optimize(graph, cpu::Backend(), observer_for(journal));
@@ -97,9 +100,10 @@ Report compile(const ModelSource& model, const CompileOptions& options, File& ou
 
   KernelSet kernels("kernels", target, options.is_reference);
   std::optional<HostProgram> program;
-  journal.phase("define kernels", 0.07, [&] { program.emplace(graph, groups, kernels); });
+  journal.phase("define kernels", 0.07, [&] { program.emplace(graph, groups, kernels, *nominal); });
   kernels.schedule(journal, 0.1);
-  const native::Binary library = kernels.compile(journal, 0.1, 0.6);
+  const PeakKernels peaks = peak_kernels(target.hardware);
+  const native::Binary library = kernels.compile(journal, 0.1, 0.6, peaks.functions);
 
   // Schedules decide how weights are packed, so these come second. They are derived on this machine.
   ArtifactWriter writer(output, options.weights_file, options.weights_limit);
@@ -112,7 +116,9 @@ Report compile(const ModelSource& model, const CompileOptions& options, File& ou
     plan::LoweredProgram lowered = plan::lower(whole);
     assign_roles(lowered.signatures.front().inputs, graph.input_roles);
     assign_roles(lowered.signatures.front().outputs, graph.output_roles);
-    writer.add_variant({report.target, target.architecture, target.cpu.features}, lowered.plan, library);
+    lowered.notes.compute_peak = peaks.compute;
+    lowered.notes.memory_peak = peaks.memory;
+    writer.add_variant({report.target, target.architecture, target.cpu.features}, lowered.plan, library, lowered.notes);
     writer.finish(std::move(lowered.signatures), graph.metadata, recorded_options(options));
     report.kernels = report_kernels(kernels, whole.entries.front());
     report.arena_bytes = lowered.arena_bytes;

@@ -38,8 +38,8 @@ void assert_size_limits(const graph::Graph& graph, plan::Scope& scope) {
 }  // namespace
 
 HostProgram::HostProgram(const graph::Graph& graph, const std::vector<passes::Group>& groups,
-                         KernelSet& kernels)
-    : graph_(graph), groups_(groups) {
+                         KernelSet& kernels, const NominalCounts& nominal)
+    : graph_(graph), groups_(groups), nominal_(nominal.share_out(groups)) {
   add_kernels(groups, kernels);
 }
 
@@ -142,6 +142,8 @@ plan::KernelCall HostProgram::call_of(const passes::Group& group, Weights& weigh
   plan::KernelCall call{
       kernel.reference.name, {}, use.dims, use.for_caller(kernel.lowered.scratch_bytes), use.checks,
       sources_of(group)};
+  call.work = use.work();
+  call.work.nominal_operations = nominal_.at(&group);
   for (const expr::Buffer& input : kernel.schedule->function().inputs) {
     call.arguments.push_back(constants.contains(input) ? weight_tensor(constants.at(input), input)
                                                        : variables.at(input));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "driver/nominal_counts.h"
 #include "driver/weights.h"
 #include "passes/group.h"
 #include "plan/program.h"
@@ -10,7 +11,7 @@ namespace tilery::driver {
 class HostProgram {
  public:
   // Adds a kernel for each group that runs with the model.
-  HostProgram(const graph::Graph& graph, const std::vector<passes::Group>& groups, KernelSet& kernels);
+  HostProgram(const graph::Graph& graph, const std::vector<passes::Group>& groups, KernelSet& kernels, const NominalCounts& nominal);
 
   // Once the kernels are lowered: makes the calls, and adds the recipes of the weights that they read.
   void connect(Weights& weights);
@@ -32,6 +33,7 @@ class HostProgram {
   const graph::Graph& graph_;
   const std::vector<passes::Group>& groups_;
   std::unordered_map<const passes::Group*, KernelUse> uses_;
+  NominalCounts::Shares nominal_;
 
   plan::Entry entry_;
   std::unordered_map<graph::Value, plan::TensorId> tensors_;

@@ -6,6 +6,7 @@
 #include "expr/simplify.h"
 #include "expr/traverse.h"
 #include "loop/generalize.h"
+#include "loop/lower/inline_math.h"
 #include "loop/printer.h"
 #include "support/error.h"
 
@@ -14,12 +15,38 @@ namespace {
 
 constexpr size_t kLongestName = 60;
 
+expr::Substitution callers_dims(const KernelUse& use) {
+  expr::Substitution values;
+  for (size_t i = 0; i < use.dims.size(); ++i) values[use.kernel->reference.dims[i]] = use.dims[i];
+  return values;
+}
+
+plan::Work count_work(loop::Function scheduled, const loop::Lowered& lowered) {
+  plan::Work work{.bytes = count_bytes(scheduled), .is_float64 = computes_in_float64(scheduled)};
+  // A workspace is written and then read.
+  for (const expr::Buffer& workspace : std::span(lowered.function.outputs).last(lowered.workspaces))
+    work.bytes = work.bytes + 2 * size_in_bytes(workspace);
+  // `exp` and its kin count as the polynomials that compute them.
+  inline_math(scheduled.body);
+  work.operations = count_operations(scheduled);
+  return work;
+}
+
 }  // namespace
 
-expr::Expr KernelUse::for_caller(const expr::Expr& e) const {
-  expr::Substitution values;
-  for (size_t i = 0; i < dims.size(); ++i) values[kernel->reference.dims[i]] = dims[i];
-  return simplify(substitute(e, values));
+expr::Expr KernelUse::for_caller(const expr::Expr& e) const { return simplify(substitute(e, callers_dims(*this))); }
+
+plan::Work KernelUse::work() const {
+  plan::Work work = kernel->work;
+  if (dims.empty()) return work;
+  const expr::Substitution values = callers_dims(*this);
+  work.bytes = substitute(work.bytes, values);
+  if (!work.operations) return work;
+  for (loop::Count::Term& term : work.operations->terms) {
+    for (loop::Count::Range& range : term.over) range.extent = substitute(range.extent, values);
+    term.value = substitute(term.value, values);
+  }
+  return work;
 }
 
 KernelUse KernelSet::add(loop::Function function) {
@@ -54,7 +81,7 @@ void KernelSet::schedule(Journal& journal, double done_after) {
   });
 }
 
-native::Binary KernelSet::compile(Journal& journal, double done_before, double done_after) {
+native::Binary KernelSet::compile(Journal& journal, double done_before, double done_after, std::span<const loop::Function> extra) {
   auto done = [&](double part) { return done_before + part * (done_after - done_before); };
   journal.parallel_phase("lower " + title_, done(0.2), kernels_.size(), [&](size_t i) {
     Kernel& kernel = kernels_[i];
@@ -64,12 +91,14 @@ native::Binary KernelSet::compile(Journal& journal, double done_before, double d
           if (journal.dumps())
             dump(journal, kernel, fmt::format("{}-{}.txt", number++, pass), to_string(after));
         });
+    kernel.work = count_work(kernel.schedule->function(), kernel.lowered);
   });
-  std::vector<native::Binary> objects(kernels_.size());
-  journal.parallel_phase("generate " + title_, done(0.98), kernels_.size(), [&](size_t i) {
-    const loop::Function& function = kernels_[i].lowered.function;
+  std::vector<native::Binary> objects(kernels_.size() + extra.size());
+  journal.parallel_phase("generate " + title_, done(0.98), objects.size(), [&](size_t i) {
+    const bool is_kernel = i < kernels_.size();
+    const loop::Function& function = is_kernel ? kernels_[i].lowered.function : extra[i - kernels_.size()];
     objects[i] = native::compile(function, target_.cpu);
-    if (journal.dumps())
+    if (journal.dumps() && is_kernel)
       dump(journal, kernels_[i], "assembly.s", native::compile_to_assembly(function, target_.cpu));
   });
   native::Binary library;

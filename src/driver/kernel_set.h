@@ -7,6 +7,7 @@
 #include "llvm/compile.h"
 #include "loop/lower/lower.h"
 #include "loop/schedule/schedule.h"
+#include "plan/program.h"
 #include "target/target.h"
 
 namespace tilery::driver {
@@ -16,6 +17,7 @@ struct Kernel {
   loop::Function reference;  // generalised, and named by its symbol
   std::optional<loop::Schedule> schedule;
   loop::Lowered lowered;
+  plan::Work work;  // in terms of its own dimensions
 };
 
 // A kernel, and what one caller gives it besides buffers.
@@ -26,6 +28,7 @@ struct KernelUse {
 
   // An expression of the kernel's dimensions, in the caller's terms.
   expr::Expr for_caller(const expr::Expr& e) const;
+  plan::Work work() const;
 };
 
 // The kernels of one shared library. Equal functions are one kernel.
@@ -39,7 +42,9 @@ class KernelSet {
 
   // Each runs on all cores. They take the compilation from `done_before` to `done_after`.
   void schedule(Journal& journal, double done_after);
-  native::Binary compile(Journal& journal, double done_before, double done_after);
+  // The library also gets the `extra` functions, which are already lowered.
+  native::Binary compile(Journal& journal, double done_before, double done_after,
+                         std::span<const loop::Function> extra = {});
 
   const std::deque<Kernel>& kernels() const { return kernels_; }
 

@@ -1,2 +1,2 @@
-tilery_library(plan tilery_expr tilery_runtime)
+tilery_library(plan tilery_loop tilery_runtime)
 tilery_tests(plan)

@@ -26,6 +26,7 @@ class Assembler {
   Register apply(runtime::Opcode opcode, Register a, Register b);
   Register value_of(const expr::Expr& e);
   Register input_size(int64_t input, int64_t axis);
+  bool has_value(const expr::Expr& e) const { return translated_.contains(e); }
   std::optional<int64_t> known_value(Register value) const { return known_values_[value]; }
 
   // Each returns the number of the new thing.

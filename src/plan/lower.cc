@@ -5,6 +5,7 @@
 
 #include "expr/printer.h"
 #include "plan/assembler.h"
+#include "plan/call_notes.h"
 #include "plan/lifetimes.h"
 #include "plan/signature.h"
 #include "support/error.h"
@@ -55,6 +56,7 @@ class EntryLowering {
   }
 
   int64_t arena_bytes() const { return arena_bytes_; }
+  std::vector<runtime::CallNotes> take_notes() { return std::move(notes_); }
 
  private:
   bool needs_memory(TensorId owner) const {
@@ -217,6 +219,7 @@ class EntryLowering {
       site.results.push_back(
           {buffer_of(result), static_cast<int64_t>(entry_.tensors[result].dtype), bytes_of(result)});
     code_.call(std::move(site), size_of(call.scratch_bytes), buffers, dims);
+    notes_.push_back(notes_on(call, entry_, owners_, code_));
   }
 
   void emit(const ReadSizes& read, const Step& step) {
@@ -342,6 +345,7 @@ class EntryLowering {
   std::vector<TensorId> owners_;  // for each tensor: itself, or what its chain of aliases ends at
   std::vector<std::optional<int64_t>> buffers_;  // for each owner
   std::vector<int64_t> outputs_;                 // their buffers
+  std::vector<runtime::CallNotes> notes_;  // for each call site
   int64_t arena_bytes_ = 0;
 };
 
@@ -359,6 +363,7 @@ LoweredProgram lower(const Program& program) {
     lowered.signatures.push_back(signature_of(entry, dimensions));
     EntryLowering lowering(entry, dimensions, kernels);
     lowered.plan.functions.push_back(lowering.run());
+    lowered.notes.entries.push_back(lowering.take_notes());
     lowered.arena_bytes = std::max(lowered.arena_bytes, lowering.arena_bytes());
   }
   return lowered;

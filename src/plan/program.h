@@ -3,11 +3,13 @@
 
 #include <array>
 #include <functional>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "expr/expr.h"
+#include "loop/count.h"
 
 namespace tilery::plan {
 
@@ -36,6 +38,14 @@ struct NamedTensor {
   TensorId tensor;
 };
 
+// What a call costs, for the profiler. A count of operations is empty if it depends on the data.
+struct Work {
+  std::optional<loop::Count> operations;
+  std::optional<loop::Count> nominal_operations;
+  expr::Expr bytes = 0;
+  bool is_float64 = false;
+};
+
 struct KernelCall {
   std::string symbol;
   std::vector<TensorId> arguments;  // inputs, then outputs, then workspaces
@@ -45,6 +55,7 @@ struct KernelCall {
   std::vector<std::string> nodes;   // the model's nodes that the call computes
   std::string backend = "cpu";
   std::vector<TensorId> results;  // the outputs among `arguments`
+  Work work;
 };
 
 // Something that sizes must satisfy. It is checked as soon as its variables have their values.

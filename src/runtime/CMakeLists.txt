@@ -12,6 +12,8 @@ target_link_options(tilery_runtime_shared PRIVATE
 set_target_properties(tilery_runtime_shared PROPERTIES
   OUTPUT_NAME tilery_runtime EXPORT_NAME runtime SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
+include(profile/profile.cmake)
+
 tilery_tests(runtime tilery::runtime)
 if(TARGET runtime_test)
   add_library(handwritten_kernels MODULE ${PROJECT_SOURCE_DIR}/tests/runtime/kernels.c)

@@ -32,6 +32,7 @@ std::string obstacle_to(const Variant& variant) {
 
 std::string plan_member(size_t variant) { return fmt::format("variants/{}/plan.bin", variant); }
 std::string code_member(size_t variant) { return fmt::format("variants/{}/code.so", variant); }
+std::string notes_member(size_t variant) { return fmt::format("variants/{}/notes.bin", variant); }
 std::string weight_member(size_t weight) { return fmt::format("weights/{}", weight); }
 
 Artifact::Artifact(const File& file) : mapping_(file) {

@@ -16,6 +16,7 @@ namespace tilery::runtime {
 inline constexpr std::string_view kManifestMember = "manifest.json";
 std::string plan_member(size_t variant);
 std::string code_member(size_t variant);
+std::string notes_member(size_t variant);
 std::string weight_member(size_t weight);
 
 // A mapped .tly file whose manifest, plans and code match their checksums. Opening one runs none of its code,
@@ -31,6 +32,8 @@ class Artifact {
   const Manifest& manifest() const { return manifest_; }
   const Plan& plan(size_t variant) const { return plans_[variant]; }
   Bytes code(size_t variant) const { return code_[variant]; }
+  // For the profiler; see runtime/profile/notes.h. Nothing reads or checks them until this is called.
+  Bytes notes(size_t variant) const { return verified(notes_member(variant)); }
   // Those that are bound late are empty.
   const std::vector<Bytes>& weights() const { return weights_; }
 

@@ -50,6 +50,7 @@ enum class Opcode : uint8_t {
   Jump,        // label. Jumping back lets the caller interrupt the run.
   JumpUnless,  // condition, label
 };
+inline constexpr size_t kOpcodeCount = static_cast<size_t>(Opcode::JumpUnless) + 1;
 
 // How an opcode is written. `operands` has a letter for each: r reads a register and R sets one, b and B do
 // the same for a buffer, and p is a pool, i an input, o an output, w a weight, m a message, s a call site, l

@@ -161,8 +161,11 @@ std::unique_ptr<Vm> Model::take_vm() const {
     if (!slot.load(std::memory_order_relaxed)) continue;
     if (Vm* vm = slot.exchange(nullptr)) return std::unique_ptr<Vm>(vm);
   }
-  const Executable executable{signature(), artifact_->plan(variant_).functions.front(), kernels_, weights_};
-  return std::make_unique<Vm>(executable, *threads_);
+  return std::make_unique<Vm>(executable(), *threads_);
+}
+
+Executable Model::executable() const {
+  return {signature(), artifact_->plan(variant_).functions.front(), kernels_, weights_};
 }
 
 void Model::put_back(std::unique_ptr<Vm> vm) const {

@@ -36,6 +36,9 @@ class Model {
   Model& operator=(const Model&) = delete;
   ~Model();
 
+  const Artifact& artifact() const { return *artifact_; }
+  size_t variant() const { return variant_; }
+  Executable executable() const;
   const Manifest& manifest() const { return artifact_->manifest(); }
   const Signature& signature() const { return manifest().entries.front(); }
   int threads() const { return threads_->threads(); }

@@ -20,6 +20,8 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
+  bool spins() const { return spin_; }
+
   // The process's own pool, with a thread for each usable core.
   static std::shared_ptr<ThreadPool> shared();
 

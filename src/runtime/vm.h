@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -31,6 +32,22 @@ struct Executable {
   std::span<const std::byte* const> weights;
 };
 
+// A kernel with its arguments.
+struct PendingCall {
+  size_t site;
+  KernelFunction kernel;
+  std::span<void* const> buffers;
+  const int64_t* dims;
+  const KernelContext* context;
+  std::span<const int64_t> registers;
+
+  // Kernels do not write what they read, so a call can be made again.
+  int32_t make() const { return kernel(buffers.data(), dims, context); }
+};
+
+// Makes each call in the VM's place, and returns its status.
+using CallHook = std::function<int32_t(const PendingCall&)>;
+
 // Interprets one function, for one caller at a time. It keeps its memory between runs, so a run allocates
 // only if it is the largest so far.
 class Vm {
@@ -38,6 +55,7 @@ class Vm {
   Vm(const Executable& executable, ThreadPool& threads);
 
   void run(std::span<const TensorView> inputs, OutputAllocator& outputs);
+  void set_call_hook(CallHook hook) { hook_ = std::move(hook); }
 
  private:
   void check_input(std::span<const TensorView> inputs, size_t index);
@@ -49,6 +67,7 @@ class Vm {
 
   Executable executable_;
   ParallelContext context_;
+  CallHook hook_;
   size_t next_ = 0;  // the position of the next instruction
   std::vector<int64_t> registers_;
   std::vector<void*> buffers_;

@@ -1,0 +1,122 @@
+"""Checks the profiler against independent measurements, and prints Markdown tables. It needs a quiet machine.
+
+The two sides of each comparison take turns, each in a new process. A time is the median over the rounds, and
+a peak is the best. The exit status is 1 if a figure misses its limit.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from compare import compile_model, print_table
+from models import MODELS, ROOT
+
+RUNNER = ROOT / "build/bin/tilery-runner"
+# 4.1 billion multiply-adds, as torchvision lists for ResNet-50 at 224 x 224.
+PUBLISHED_OPERATIONS = {"resnet50": 8.2e9}
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def compared(measured: float, expected: float, limit: float) -> list[str]:
+    difference = measured / expected - 1
+    verdict = "yes" if abs(difference) <= limit else "NO"
+    return [f"{measured:.2f}", f"{expected:.2f}", f"{difference:+.1%}", verdict]
+
+
+class Subject:
+    """A compiled model with its inputs."""
+
+    def __init__(self, name: str, source: Path, folder: Path) -> None:
+        self.name = name
+        self.artifact, self.inputs = folder / f"{name}.tly", folder / f"{name}.npz"
+        compile_model(source, MODELS[name].dims, self.artifact)
+        arrays: dict[str, Any] = MODELS[name].inputs()
+        np.savez(self.inputs, **arrays)
+
+    def _run(self, command: str, threads: int, *flags: str) -> Any:
+        return json.loads(
+            output_of(RUNNER, command, self.artifact, "--inputs", self.inputs, f"--threads={threads}", *flags)
+        )
+
+    def bench_ms(self, threads: int, runs: int) -> float:
+        return float(self._run("bench", threads, "--json", f"--runs={runs}")["median_ms"])
+
+    def profile(self, threads: int, runs: int, *flags: str) -> Any:
+        return self._run("profile", threads, "--format=json", f"--runs={runs}", *flags)
+
+
+def sum_rows(subject: Subject, arguments: argparse.Namespace) -> list[list[str]]:
+    """The time outside the calls includes all that the profiler leaves in an ordinary run, and so bounds it."""
+    rows = []
+    for threads in arguments.threads:
+        calls, between, benched = [], [], []
+        for _ in range(arguments.rounds):
+            benched.append(subject.bench_ms(threads, arguments.runs))
+            report = subject.profile(threads, arguments.runs)
+            calls.append(sum(call["Duration (us)"] for call in report["calls"]) / 1e3)
+            between.append(1 - sum(call["Percent"] for call in report["calls"]) / 100)
+        figures = compared(median(calls), median(benched), 0.05)
+        rows.append([subject.name, str(threads), *figures, f"{median(between):.2%}"])
+    return rows
+
+
+def count_row(subject: Subject) -> list[str]:
+    totals = subject.profile(1, 1, "--roofline")["device_metrics"]["cpu0"]
+    executed, nominal = totals["Estimated FLOPs"] / 1e9, totals["Nominal FLOPs"] / 1e9
+    published = PUBLISHED_OPERATIONS.get(subject.name)
+    figures = compared(nominal, published / 1e9, 0.02) if published else [f"{nominal:.2f}", "", "", ""]
+    return [subject.name, f"{executed:.2f}", *figures]
+
+
+def peak_rows(subject: Subject, arguments: argparse.Namespace, folder: Path) -> list[list[str]]:
+    loop = folder / "fma_loop"
+    flags = ["-O2", "-march=native", "-ffp-contract=fast", "-fopenmp"]
+    output_of("cc", *flags, ROOT / "benchmarks/fma_loop.c", "-o", loop)
+    rows = []
+    for threads in arguments.threads:
+        ours, theirs = [], []
+        for _ in range(arguments.rounds):
+            ours.append(subject.profile(threads, 1, "--roofline")["configuration"]["Peak FLOP/s"])
+            theirs.append(float(output_of(loop, str(threads))))
+        rows.append([str(threads), *compared(max(ours) / 1e9, max(theirs) / 1e9, 0.1)])
+    return rows
+
+
+def measure(arguments: argparse.Namespace, folder: Path) -> bool:
+    """Returns whether every figure is within its limit."""
+    files = {name: Path(path) for name, path in (item.split("=", 1) for item in arguments.onnx)}
+    subjects = [Subject(name, files.get(name) or MODELS[name].fetch(), folder) for name in arguments.models]
+    sums = [row for subject in subjects for row in sum_rows(subject, arguments)]
+    counts = [count_row(subject) for subject in subjects]
+    peaks = peak_rows(subjects[0], arguments, folder)
+
+    header = ["Model", "Threads", "Sum of calls", "bench", "Difference", "Within 5%", "Outside the calls"]
+    print_table("Time, ms", header, sums)
+    print_table("GFLOP", ["Model", "Executed", "Nominal", "Published", "Difference", "Within 2%"], counts)
+    print_table("Peak, GFLOP/s", ["Threads", "Tilery", "C loop", "Difference", "Within 10%"], peaks)
+    return not any("NO" in row for row in [*sums, *counts, *peaks])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=["resnet50", "minilm"])
+    parser.add_argument("--onnx", nargs="+", default=[], metavar="MODEL=FILE", help="files to use, not fetch")
+    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=20, help="for each side in each round")
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(0 if measure(parser.parse_args(), Path(folder)) else 1)
+
+
+if __name__ == "__main__":
+    main()

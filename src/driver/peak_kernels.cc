@@ -1,0 +1,72 @@
+#include "driver/peak_kernels.h"
+
+#include <algorithm>
+#include <functional>
+
+namespace tilery::driver {
+namespace {
+
+using namespace loop;
+using runtime::PeakKernel;
+
+// Enough independent chains to hide the latency of four multiply-add units, or of two loads in each cycle.
+constexpr int kMostProducts = 20;
+constexpr int kSums = 8;
+
+// Writes: in parallel, for each pass, for each step, update each of some vectors in registers.
+class PeakWriter {
+ public:
+  // Given a chain's number and value, gives its next value.
+  using Update = std::function<Expr(int chain, const Expr& value)>;
+
+  explicit PeakWriter(int lanes) : lanes_(lanes) {}
+
+  Expr source_vector(const Expr& position) const { return source_({expr::ramp(position * lanes_, 1, lanes_)}); }
+  // Counts the steps of one pass of all tasks.
+  Expr position() const { return task_ * steps_ + step_; }
+
+  Function write(std::string name, int chains, const Update& update) const {
+    const Buffer values("values", DType::Float32, {chains * lanes_});
+    Body task{{Allocate{values, Scope::Stack}}};
+    Body step;
+    Expr total;
+    for (int chain = 0; chain < chains; ++chain) {
+      const Indices slot{expr::ramp(chain * lanes_, 1, lanes_)};
+      // Chains that started visibly equal would be merged.
+      task.push_back({Store{values, slot, source_vector(chain)}});
+      step.push_back({Store{values, slot, update(chain, values(slot))}});
+      total = total.defined() ? total + values(slot) : values(slot);
+    }
+    task.push_back({For{expr::variable("pass"), passes_, Serial{}, {{For{step_, steps_, Serial{}, std::move(step)}}}}});
+    task.push_back({Store{sink_, {expr::ramp(task_ * PeakKernel::kSinkFloatsPerTask, 1, lanes_)}, total}});
+    return {std::move(name), {source_}, {sink_}, {tasks_, passes_, steps_}, {{For{task_, tasks_, Parallel{}, std::move(task)}}}};
+  }
+
+ private:
+  int lanes_;
+  Expr tasks_ = expr::dimension("tasks");
+  Expr passes_ = expr::dimension("passes");
+  Expr steps_ = expr::dimension("steps");
+  Expr task_ = expr::variable("task");
+  Expr step_ = expr::variable("step");
+  Buffer source_{"source", DType::Float32, {maximum(tasks_ * steps_ * (kSums * lanes_), PeakKernel::kLeastSourceFloats)}};
+  Buffer sink_{"sink", DType::Float32, {tasks_ * PeakKernel::kSinkFloatsPerTask}};
+};
+
+}  // namespace
+
+PeakKernels peak_kernels(const target::Hardware& hardware) {
+  const int lanes = hardware.vector_bytes / size_in_bytes(DType::Float32);
+  const int products = std::min(hardware.vector_registers - 4, kMostProducts);
+  PeakKernels kernels{{}, {"peak_compute", int64_t{2} * products * lanes}, {"peak_memory", int64_t{kSums} * hardware.vector_bytes}};
+  const PeakWriter writer(lanes);
+  // x * x + x accumulates in place on every architecture. From -0.5 it shrinks so slowly that it never gets to
+  // the denormals, which some CPUs are slow on.
+  kernels.functions.push_back(writer.write(kernels.compute.symbol, products, [](int, const Expr& x) { return mul_add(x, x, x); }));
+  kernels.functions.push_back(writer.write(kernels.memory.symbol, kSums, [&](int chain, const Expr& sum) {
+    return sum + writer.source_vector(writer.position() * kSums + chain);
+  }));
+  return kernels;
+}
+
+}  // namespace tilery::driver

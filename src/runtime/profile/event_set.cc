@@ -1,0 +1,162 @@
+#include "runtime/profile/event_set.h"
+
+#include "support/error.h"
+
+#ifdef TILERY_HAS_PAPI
+#include <dlfcn.h>
+#include <papi.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <array>
+#endif
+
+namespace tilery::runtime {
+
+#ifdef TILERY_HAS_PAPI
+namespace {
+
+// It stays open, since PAPI keeps state for each thread.
+void* open_library() {
+  // PAPI refuses a caller built for another minor version.
+  const std::string name = fmt::format("libpapi.so.{}.{}", PAPI_VERSION_MAJOR(PAPI_VERSION), PAPI_VERSION_MINOR(PAPI_VERSION));
+  for (const char* candidate : {name.c_str(), "libpapi.so"}) {
+    if (void* library = dlopen(candidate, RTLD_NOW | RTLD_LOCAL)) return library;
+  }
+  throw unsupported("counters need PAPI, but {} is not installed", name);
+}
+
+template <class Function>
+Function* find(const char* name) {
+  static void* const library = open_library();
+  void* address = dlsym(library, name);
+  if (!address) throw unsupported("the PAPI library has no {}", name);
+  return reinterpret_cast<Function*>(address);
+}
+
+// One of PAPI's functions, looked up once.
+#define PAPI(name)                                                       \
+  [] {                                                                   \
+    static auto* const function = find<decltype(PAPI_##name)>("PAPI_" #name); \
+    return function;                                                     \
+  }()
+
+void check(int status, std::string_view action) {
+  if (status < 0) throw unsupported("PAPI cannot {}: {}", action, PAPI(strerror)(status));
+}
+
+// Returns the component that counts on the CPU.
+int start_papi() {
+  static const int component = [] {
+    check(PAPI(library_init)(PAPI_VER_CURRENT), "start");
+    check(PAPI(thread_init)([] { return static_cast<unsigned long>(pthread_self()); }), "start");
+    const int index = PAPI(get_component_index)("perf_event");
+    check(index, "use perf_event");
+    return index;
+  }();
+  const PAPI_component_info_t* info = PAPI(get_component_info)(component);
+  if (info->disabled != 0 && info->disabled != PAPI_EDELAY_INIT)
+    throw unsupported("this machine allows no counters: {}", info->disabled_reason);
+  return component;
+}
+
+void destroy(int handle) {
+  PAPI(cleanup_eventset)(handle);
+  PAPI(destroy_eventset)(&handle);
+}
+
+// Returns a handle, or an error, which is negative.
+int create(std::span<const std::string> events, bool multiplexes) {
+  const int component = start_papi();
+  int handle = PAPI_NULL;
+  int status = PAPI(create_eventset)(&handle);
+  if (status < 0) return status;
+  status = PAPI(assign_eventset_component)(handle, component);
+  if (status >= 0 && multiplexes) status = PAPI(multiplex_init)();
+  if (status >= 0 && multiplexes) status = PAPI(set_multiplex)(handle);
+  PAPI_option_t option{};
+  option.inherit = {handle, PAPI_INHERIT_ALL};
+  if (status >= 0) status = PAPI(set_opt)(PAPI_INHERIT, &option);
+  for (const std::string& event : events) {
+    if (status >= 0) status = PAPI(add_named_event)(handle, event.c_str());
+  }
+  if (status >= 0) return handle;
+  destroy(handle);
+  return status;
+}
+
+// The names of all events from the first code on.
+template <class Next>
+std::vector<std::string> event_names(int code, Next next) {
+  std::vector<std::string> names;
+  for (int status = next(&code, PAPI_ENUM_FIRST); status == PAPI_OK; status = next(&code, PAPI_ENUM_EVENTS)) {
+    std::array<char, PAPI_HUGE_STR_LEN> name{};
+    if (PAPI(event_code_to_name)(code, name.data()) == PAPI_OK) names.emplace_back(name.data());
+  }
+  return names;
+}
+
+std::vector<std::string> presets() { return event_names(static_cast<int>(PAPI_PRESET_MASK), PAPI(enum_event)); }
+
+}  // namespace
+
+// Only opening an event tells whether it can be counted: PAPI lists those that a virtual machine hides.
+EventStatus status_of_event(const std::string& name) {
+  start_papi();
+  int code = 0;
+  if (name.find('\0') != std::string::npos || name.size() >= PAPI_MAX_STR_LEN) return EventStatus::Unknown;
+  if (PAPI(event_name_to_code)(name.c_str(), &code) != PAPI_OK)
+    return std::ranges::count(presets(), name) > 0 ? EventStatus::NotHere : EventStatus::Unknown;
+  const int handle = create({&name, 1}, false);
+  if (handle < 0) return EventStatus::NotHere;
+  destroy(handle);
+  return EventStatus::Countable;
+}
+
+std::vector<std::string> countable_events() {
+  const int component = start_papi();
+  std::vector<std::string> names = presets();
+  const auto next = [&](int* code, int which) { return PAPI(enum_cmp_event)(code, which, component); };
+  for (const std::string& name : event_names(PAPI_NATIVE_MASK, next)) {
+    // The others are hundreds that are particular to the CPU, and second spellings.
+    if (name.starts_with("perf::") && !name.starts_with("perf::PERF_COUNT")) names.push_back(name);
+  }
+  std::erase_if(names, [](const std::string& name) { return status_of_event(name) != EventStatus::Countable; });
+  return names;
+}
+
+EventSet::EventSet(std::span<const std::string> events) : handle_(create(events, false)) {
+  if (handle_ < 0) {
+    is_multiplexed_ = true;
+    handle_ = create(events, true);
+  }
+  check(handle_, "count these events together");
+  const int status = PAPI(start)(handle_);
+  if (status < 0) destroy(handle_);
+  check(status, "start counting");
+}
+
+EventSet::~EventSet() {
+  PAPI(stop)(handle_, nullptr);
+  destroy(handle_);
+}
+
+void EventSet::read(std::span<long long> counts) const { check(PAPI(read)(handle_, counts.data()), "read the counters"); }
+
+#else
+
+namespace {
+
+Error no_papi() { return unsupported("counters need PAPI, and Tilery was built without its header, papi.h"); }
+
+}  // namespace
+
+EventStatus status_of_event(const std::string&) { throw no_papi(); }
+std::vector<std::string> countable_events() { throw no_papi(); }
+EventSet::EventSet(std::span<const std::string>) { throw no_papi(); }
+EventSet::~EventSet() = default;
+void EventSet::read(std::span<long long>) const { throw no_papi(); }
+
+#endif
+
+}  // namespace tilery::runtime

@@ -1,0 +1,33 @@
+// The only code that knows PAPI's interface. Everything here throws Unsupported where there is no PAPI.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tilery::runtime {
+
+enum class EventStatus { Countable, NotHere, Unknown };
+EventStatus status_of_event(const std::string& name);
+
+// PAPI's presets and the kernel's generic events, as far as this machine counts them.
+std::vector<std::string> countable_events();
+
+// Counts from now on, for this thread and those that it starts later. A thread can have one at a time.
+class EventSet {
+ public:
+  explicit EventSet(std::span<const std::string> events);
+  EventSet(const EventSet&) = delete;
+  EventSet& operator=(const EventSet&) = delete;
+  ~EventSet();
+
+  // Whether the events take turns on too few counters, which makes the counts estimates.
+  bool is_multiplexed() const { return is_multiplexed_; }
+  void read(std::span<long long> counts) const;
+
+ private:
+  int handle_ = 0;
+  bool is_multiplexed_ = false;
+};
+
+}  // namespace tilery::runtime

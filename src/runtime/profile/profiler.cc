@@ -1,0 +1,254 @@
+#include "runtime/profile/profiler.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+#include "runtime/profile/roofline.h"
+#include "runtime/profile/survey.h"
+#include "support/error.h"
+#include "support/lists.h"
+#include "support/text.h"
+
+namespace tilery::runtime {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Where the plan itself runs.
+constexpr const char* kHost = "cpu0";
+
+double microseconds(Clock::duration duration) { return std::chrono::duration<double, std::micro>(duration).count(); }
+
+const Plan& plan_of(const Model& model) { return model.artifact().plan(model.variant()); }
+
+const Kernel& kernel_at(const Model& model, size_t site) {
+  return plan_of(model).kernels[plan_of(model).functions.front().sites[site].kernel];
+}
+
+std::string device_of(const Kernel& kernel) { return kernel.backend + "0"; }
+
+std::vector<std::string> devices_of(const Model& model) {
+  std::vector<std::string> devices{kHost};
+  for (const Kernel& kernel : plan_of(model).kernels) add_once(devices, device_of(kernel));
+  return devices;
+}
+
+void require_same_calls(bool are_same) {
+  if (!are_same) throw invalid_input("two runs made different calls: the inputs must not change while profiling");
+}
+
+// The median length, in microseconds, of each part of a run: the VM's work and a call in turn, ending with the VM.
+std::vector<double> time_parts(Runner& runner, size_t calls, int runs) {
+  std::vector<std::vector<double>> samples(2 * calls + 1);
+  std::vector<Clock::time_point> marks(samples.size() + 1);
+  for (int run = 0; run < runs; ++run) {
+    marks.assign(1, Clock::now());
+    runner.run([&](const PendingCall& call) {
+      marks.push_back(Clock::now());
+      const int32_t status = call.make();
+      marks.push_back(Clock::now());
+      return status;
+    });
+    marks.push_back(Clock::now());
+    require_same_calls(marks.size() == samples.size() + 1);
+    for (size_t i = 0; i < samples.size(); ++i) samples[i].push_back(microseconds(marks[i + 1] - marks[i]));
+  }
+  std::vector<double> medians;
+  for (std::vector<double>& times : samples) {
+    std::ranges::sort(times);
+    medians.push_back((times[(runs - 1) / 2] + times[runs / 2]) / 2);
+  }
+  return medians;
+}
+
+Metrics describe(const Model& model, const SurveyedCall& call) {
+  const Kernel& kernel = kernel_at(model, call.site);
+  const std::vector<std::string>& nodes = plan_of(model).functions.front().sites[call.site].nodes;
+  return {{column::kName, Metric::text(nodes.empty() ? kernel.symbol : comma_list(nodes, std::identity()))},
+          {column::kKernel, Metric::text(kernel.symbol)},
+          {column::kDevice, Metric::text(device_of(kernel))},
+          {column::kCount, Metric::count(1)},
+          {column::kShapes, Metric::text(call.shapes)},
+          {column::kLiveBytes, Metric::count(call.live_bytes)}};
+}
+
+Report timed_report(const Model& model, const std::vector<SurveyedCall>& calls, const std::vector<double>& parts) {
+  Report report;
+  double now = parts[0];
+  for (size_t i = 0; i < calls.size(); ++i) {
+    Metrics& row = report.calls.emplace_back(describe(model, calls[i]));
+    row[column::kStart] = Metric::duration(now);
+    row[column::kDuration] = Metric::duration(parts[2 * i + 1]);
+    now += parts[2 * i + 1] + parts[2 * i + 2];
+  }
+  for (Metrics& row : report.calls)
+    row[column::kPercent] = Metric::percent(now > 0 ? 100 * row.at(column::kDuration).number() / now : 0);
+  report.device_metrics[kHost] = {{column::kDevice, Metric::text(kHost)},
+                                  {column::kDuration, Metric::duration(now)},
+                                  {column::kPercent, Metric::percent(100)},
+                                  {column::kCount, Metric::count(1)}};
+  return report;
+}
+
+Metrics configuration_of(const Model& model, std::span<const TensorView> inputs, const ProfileOptions& options) {
+  std::vector<std::string> described;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    described.push_back(fmt::format("{} {}{}", model.signature().inputs[i].name, name_of(inputs[i].dtype), shape_text(inputs[i].shape)));
+  }
+  return {{"Executor", Metric::text("VM")},
+          {"Target", Metric::text(model.manifest().variants[model.variant()].target)},
+          {"Inputs", Metric::text(comma_list(described, std::identity()))},
+          {"Number of threads", Metric::count(model.threads())},
+          {"Runs", Metric::count(options.runs)}};
+}
+
+// One collector's turn, with worker threads that start after its `init`.
+class Collection {
+ public:
+  Collection(Collector& collector, const Model& model, std::span<const TensorView> inputs, const ProfileOptions& options)
+      : collector_(&collector),
+        configuration_(collector.init(devices_of(model))),
+        threads_(model.threads(), model.thread_pool().spins()),
+        runner_(model, threads_, inputs, options.poll) {}
+
+  Runner& runner() { return runner_; }
+  const Metrics& configuration() const { return configuration_; }
+
+  template <class Action>
+  Metrics measure(const std::string& device, Action action) {
+    const bool is_started = collector_->start(device);
+    action();
+    return is_started ? collector_->stop() : Metrics();
+  }
+
+ private:
+  struct Close {
+    void operator()(Collector* collector) const { collector->close(); }
+  };
+
+  std::unique_ptr<Collector, Close> collector_;
+  Metrics configuration_;
+  ThreadPool threads_;
+  Runner runner_;
+};
+
+// Keeps a report well formed, whatever a collector gives.
+class Merger {
+ public:
+  void reserve(const Metrics& metrics) {
+    for (const auto& [name, metric] : metrics) taken_.emplace(name, metric.kind);
+  }
+
+  void merge(const Metrics& collected, Metrics& into) {
+    for (const auto& [given_name, metric] : collected) {
+      const std::string name = printable(given_name);
+      if (metric.kind != Metric::Kind::Text && !std::isfinite(metric.number()))
+        throw invalid_input("a collector's metric '{}' is {}", name, metric.number());
+      if (taken_.emplace(name, metric.kind).first->second != metric.kind)
+        throw invalid_input("a collector's metric '{}' is not of the same kind as the rest of its column", name);
+      if (!into.emplace(name, metric).second) throw invalid_input("a collector's metric '{}' has a name that is taken", name);
+    }
+  }
+
+ private:
+  std::map<std::string, Metric::Kind> taken_;
+};
+
+void collect(Collection& collection, const Model& model, Report& report) {
+  std::vector<Metrics> collected;
+  collection.runner().run([&](const PendingCall& call) {
+    int32_t status = 0;
+    collected.push_back(collection.measure(device_of(kernel_at(model, call.site)), [&] { status = call.make(); }));
+    return status;
+  });
+  require_same_calls(collected.size() == report.calls.size());
+
+  Merger merger;
+  merger.reserve(report.configuration);
+  for (const Metrics& row : report.calls) merger.reserve(row);
+  for (const auto& [device, totals] : report.device_metrics) merger.reserve(totals);
+  for (size_t i = 0; i < collected.size(); ++i) merger.merge(collected[i], report.calls[i]);
+  for (auto& [device, totals] : report.device_metrics)
+    merger.merge(collection.measure(device, [&] { collection.runner().run(); }), totals);
+  merger.merge(collection.configuration(), report.configuration);
+}
+
+void check_counts(const ProfileOptions& options) {
+  if (options.warmup < 0) throw invalid_input("the number of warm-up runs cannot be {}", options.warmup);
+  if (options.runs < 1) throw invalid_input("the number of runs cannot be {}", options.runs);
+}
+
+// Given a device and an action, does the action and measures it.
+using Meter = std::function<Metrics(const std::string&, const std::function<void()>&)>;
+
+Metrics measure_function(const Model& model, std::string_view function, Runner& runner, int warmup, const Meter& meter) {
+  if (function == model.signature().name) {
+    runner.warm_up(warmup);
+    return meter(kHost, [&] { runner.run(); });
+  }
+  std::optional<Metrics> metrics;
+  runner.run([&](const PendingCall& call) {
+    const Kernel& kernel = kernel_at(model, call.site);
+    if (metrics || kernel.symbol != function) return call.make();
+    int32_t status = 0;
+    for (int i = 0; i < warmup; ++i) {
+      runner.poll();
+      status = call.make();
+    }
+    metrics = meter(device_of(kernel), [&] { status = call.make(); });
+    return status;
+  });
+  if (!metrics) throw invalid_input("with these inputs, the model never calls '{}'", function);
+  return *metrics;
+}
+
+}  // namespace
+
+Report profile(const Model& model, std::span<const TensorView> inputs, const ProfileOptions& options) {
+  check_counts(options);
+  const Notes notes = parse_notes(model.artifact().notes(model.variant()), plan_of(model));
+  Runner runner(model, model.thread_pool(), inputs, options.poll);
+  const std::vector<SurveyedCall> calls = survey(runner, notes.entries.front(), options.roofline);
+  runner.warm_up(options.warmup);
+  Report report = timed_report(model, calls, time_parts(runner, calls.size(), options.runs));
+  report.configuration = configuration_of(model, inputs, options);
+  if (options.roofline) add_roofline(report, calls, measure_peaks(model, notes));
+  for (Collector* collector : options.collectors) {
+    Collection collection(*collector, model, inputs, options);
+    collection.runner().warm_up(1 + options.warmup);
+    collect(collection, model, report);
+  }
+  return report;
+}
+
+void check_function_name(const Model& model, std::string_view function) {
+  std::vector<std::string> names{model.signature().name};
+  for (const Kernel& kernel : plan_of(model).kernels) names.push_back(kernel.symbol);
+  if (has(names, function)) return;
+  throw invalid_input("there is no function '{}'; the model has {}", function,
+                      comma_list(names, [](const std::string& name) { return fmt::format("'{}'", name); }));
+}
+
+Metrics profile_function(const Model& model, std::string_view function, std::span<const TensorView> inputs,
+                         const ProfileOptions& options) {
+  check_counts(options);
+  check_function_name(model, function);
+  Runner runner(model, model.thread_pool(), inputs, options.poll);
+  Metrics metrics = measure_function(model, function, runner, options.warmup, [&](const auto& device, const auto& action) {
+    const auto start = Clock::now();
+    action();
+    const double duration = microseconds(Clock::now() - start);
+    return Metrics{{column::kName, Metric::text(function)}, {column::kDuration, Metric::duration(duration)},
+                   {column::kDevice, Metric::text(device)}, {column::kCount, Metric::count(1)}};
+  });
+  Merger merger;
+  for (Collector* collector : options.collectors) {
+    Collection collection(*collector, model, inputs, options);
+    const auto meter = [&](const auto& device, const auto& action) { return collection.measure(device, action); };
+    merger.merge(measure_function(model, function, collection.runner(), options.warmup, meter), metrics);
+  }
+  return metrics;
+}
+
+}  // namespace tilery::runtime

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "runtime/profile/peaks.h"
+#include "runtime/profile/report.h"
+#include "runtime/profile/survey.h"
+
+namespace tilery::runtime {
+
+// Sets each call's work and time against the peaks. `calls` has one item for each of the report's.
+void add_roofline(Report& report, const std::vector<SurveyedCall>& calls, const Peaks& peaks);
+
+}  // namespace tilery::runtime
