@@ -31,6 +31,7 @@ demo: build  ## compile and run MiniLM, or MODEL=my.onnx
 	@$(PYTHON) examples/demo.py $${MODEL:+"$$MODEL"}
 
 test: build test-sanitized $(if $(ALL),lint)  ## the C++ and Python tests; ALL=1 adds the linters
+	@scripts/system-packages.sh --browser
 	cmake --build build
 	ctest --test-dir build --output-on-failure --timeout 600 -j "$$(nproc)"
 	$(PYTHON) -m pytest -q -n auto

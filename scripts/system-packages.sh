@@ -1,6 +1,7 @@
 #!/bin/bash
 # Installs the Debian or Ubuntu packages that are missing.
 #   --lint       the linters too
+#   --browser    Chromium too, which one test needs
 #   --tool NAME  installs nothing, and prints the name of the newest installed LLVM tool
 set -euo pipefail
 
@@ -51,6 +52,11 @@ packages=(
   libfmt-dev nlohmann-json3-dev libcli11-dev libprotozero-dev libgtest-dev libgmock-dev libpapi-dev
 )
 [[ ${1:-} == --lint ]] && packages+=("clang-format-$llvm" "clang-tidy-$llvm")
+if [[ ${1:-} == --browser ]] && ! command -v chromium chromium-browser google-chrome >/dev/null; then
+  update_lists
+  # Ubuntu has it only as a snap. Without one, that test is skipped.
+  if apt-cache show chromium 2>/dev/null | grep '^Version:' >/dev/null; then packages+=(chromium); fi
+fi
 
 missing=()
 for package in "${packages[@]}"; do

@@ -16,20 +16,8 @@ struct SharedArtifact {
 };
 
 nb::list run(const Model& model, const nb::list& inputs) {
-  std::vector<std::string> names;
-  std::deque<BorrowedArray> arrays;
-  for (const nb::handle input : inputs) {
-    names.push_back(string_of(input[0]));
-    arrays.emplace_back(dtype_of(input[1]), input[2]);
-  }
-  std::vector<Tensor> results = without_gil([&] {
-    std::vector<TensorView> views;
-    for (const size_t position :
-         model.match_inputs(std::vector<std::string_view>(names.begin(), names.end()))) {
-      views.push_back(arrays[position].view());
-    }
-    return model.run(views, SignalPoll());
-  });
+  const NamedInputs named(inputs);
+  std::vector<Tensor> results = without_gil([&] { return model.run(named.views_for(model), SignalPoll()); });
   nb::list outputs;
   for (Tensor& result : results) outputs.append(to_numpy(std::move(result)));
   return outputs;
@@ -105,6 +93,7 @@ NB_MODULE(_runtime, module) {
              [](int threads) { without_gil([&] { ThreadPool::shared()->resize(threads); }); });
   bind_tensor(module);
   bind_executor(module);
+  bind_profiler(module);
 
   nb::class_<Model>(module, "Model")
       .def("run", run)

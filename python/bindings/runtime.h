@@ -2,10 +2,11 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 #include <vector>
 
 #include "common.h"
-#include "runtime/tensor.h"
+#include "runtime/model.h"
 
 namespace tilery::python {
 
@@ -47,10 +48,35 @@ class SignalPoll {
 
 inline DType dtype_of(nb::handle name) { return dtype_named(string_of(name)).value(); }
 
+// From a list of (name, type, array).
+class NamedInputs {
+ public:
+  explicit NamedInputs(const nb::list& inputs) {
+    for (const nb::handle input : inputs) {
+      names_.push_back(string_of(input[0]));
+      arrays_.emplace_back(dtype_of(input[1]), input[2]);
+    }
+  }
+
+  // In the model's order. It needs no GIL.
+  std::vector<runtime::TensorView> views_for(const runtime::Model& model) const {
+    std::vector<runtime::TensorView> views;
+    for (const size_t position :
+         model.match_inputs(std::vector<std::string_view>(names_.begin(), names_.end())))
+      views.push_back(arrays_[position].view());
+    return views;
+  }
+
+ private:
+  std::vector<std::string> names_;
+  std::deque<BorrowedArray> arrays_;
+};
+
 // Shares the elements, which are in the CPU's memory.
 nb::object to_numpy(runtime::Tensor result);
 
 void bind_tensor(nb::module_& module);
 void bind_executor(nb::module_& module);
+void bind_profiler(nb::module_& module);
 
 }  // namespace tilery::python

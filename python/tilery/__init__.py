@@ -8,6 +8,7 @@ outputs = tilery.load("model.tly").run({"input_ids": ids})
 import importlib
 from types import ModuleType
 
+from tilery import profiling
 from tilery._compile import compile
 from tilery._errors import Error, InternalError, InvalidInput, InvalidModel, Unsupported
 from tilery._executor import Executor
@@ -36,6 +37,7 @@ __all__ = [
     "from_dlpack",
     "load",
     "num_threads",
+    "profiling",
     "set_num_threads",
     "wrap",
 ]

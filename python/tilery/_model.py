@@ -109,6 +109,13 @@ class Model(_Described):
         Dense inputs are read in place. Each output is a new array over the memory that the kernels wrote.
         A sequence is a list of arrays, and an empty optional is None.
         """
+        arrays = self._model.run(self._arrays_of(inputs))
+        results = (
+            to_output(array, output.info.dtype) for output, array in zip(self._outputs, arrays, strict=True)
+        )
+        return {info.name: _sequences.unpack(role, results) for info, role in self._outputs if role != "part"}
+
+    def _arrays_of(self, inputs: Mapping[str, Any]) -> list[tuple[bytes, bytes, NDArray[Any]]]:
         if not isinstance(inputs, Mapping):
             raise InvalidInput(
                 f"the inputs must be a dict from names to arrays, not a {type(inputs).__name__}"
@@ -117,11 +124,7 @@ class Model(_Described):
         for (name, dtype, _), role in self._inputs:
             if role not in ("tensor", "part") and name in inputs:
                 tensors |= _sequences.pack(name, role, dtype, inputs[name])
-        arrays = self._model.run([to_input(name, value) for name, value in tensors.items()])
-        results = (
-            to_output(array, output.info.dtype) for output, array in zip(self._outputs, arrays, strict=True)
-        )
-        return {info.name: _sequences.unpack(role, results) for info, role in self._outputs if role != "part"}
+        return [to_input(name, value) for name, value in tensors.items()]
 
 
 class Artifact(_Described):

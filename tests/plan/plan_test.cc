@@ -76,7 +76,7 @@ TEST(Lower, OutputsThatNoKernelWritesAreCopied) {
   call k, 0, b0, b1
   copy b2, b1, 6
   copy b3, b0, 6
-  b5 = weight 0
+  b5 = weight const_0
   copy b4, b5, 2
 )"));
 }

@@ -16,11 +16,22 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 WEIGHTS = np.random.default_rng(0).standard_normal((20, 9), np.float32)
 TABLE = np.arange(45, dtype=np.float32).reshape(5, 9) % 7
+HOSTILE_NAME = '=cmd(),"<script>'
 
 
 def parse(graph: str, opset: int = 17) -> onnx.ModelProto:
     """From ONNX's text format. Functions may be in the domain "local"."""
     return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : {opset}, "local" : 1]>\n{graph}')
+
+
+def named(model: onnx.ModelProto, **names: str) -> onnx.ModelProto:
+    """Names the nodes, in subgraphs too, that give these outputs."""
+    graphs = [model.graph]
+    for graph in graphs:
+        for node in graph.node:
+            node.name = names.get(node.output[0], node.name)
+            graphs.extend(attribute.g for attribute in node.attribute if attribute.HasField("g"))
+    return model
 
 
 def classifier() -> onnx.ModelProto:

@@ -48,6 +48,14 @@ SampleArtifact::SampleArtifact() {
                               {Opcode::Call, {0, Four, X, Y, Sum, N}},
                               {Opcode::Call, {0, Four, Sum, Y, Total, N}},
                               {Opcode::Call, {1, Zero, Table, Picks, Picked, Three, Two}}}}};
+
+  const auto vector = [](ArgumentNotes::Use use, DType dtype = DType::Float32) {
+    return ArgumentNotes{use, static_cast<int64_t>(dtype), 1};
+  };
+  using enum ArgumentNotes::Use;
+  notes.entries = {
+      {{{vector(Input), vector(Input), vector(Output)}, {{N}, 1, {}, {0, 0, 0}}},
+       {{vector(Weight), vector(Input, DType::Int64), vector(Output)}, {{Three, Two}, 2, {}, {0, 1, 1}}}}};
 }
 
 std::string SampleArtifact::bytes() const {
@@ -58,6 +66,7 @@ std::string SampleArtifact::bytes() const {
   for (size_t i = 0; i < manifest.variants.size(); ++i) {
     zip.add(plan_member(i), bytes_of(serialize(plan)));
     zip.add(code_member(i), bytes_of(handwritten_kernels()));
+    zip.add(notes_member(i), bytes_of(serialize(notes)));
   }
   zip.add(kManifestMember, bytes_of(manifest_text.empty() ? serialize(manifest) : manifest_text));
   zip.finish();

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "runtime/model.h"
+#include "runtime/profile/notes.h"
 #include "support/error.h"
 
 namespace tilery::runtime {
@@ -24,6 +25,7 @@ struct SampleArtifact {
 
   Manifest manifest;
   Plan plan;
+  Notes notes;
   std::string manifest_text;  // replaces the manifest unless empty
 };
 

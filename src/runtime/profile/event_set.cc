@@ -19,7 +19,8 @@ namespace {
 // It stays open, since PAPI keeps state for each thread.
 void* open_library() {
   // PAPI refuses a caller built for another minor version.
-  const std::string name = fmt::format("libpapi.so.{}.{}", PAPI_VERSION_MAJOR(PAPI_VERSION), PAPI_VERSION_MINOR(PAPI_VERSION));
+  const std::string name =
+      fmt::format("libpapi.so.{}.{}", PAPI_VERSION_MAJOR(PAPI_VERSION), PAPI_VERSION_MINOR(PAPI_VERSION));
   for (const char* candidate : {name.c_str(), "libpapi.so"}) {
     if (void* library = dlopen(candidate, RTLD_NOW | RTLD_LOCAL)) return library;
   }
@@ -35,10 +36,10 @@ Function* find(const char* name) {
 }
 
 // One of PAPI's functions, looked up once.
-#define PAPI(name)                                                       \
-  [] {                                                                   \
+#define PAPI(name)                                                            \
+  [] {                                                                        \
     static auto* const function = find<decltype(PAPI_##name)>("PAPI_" #name); \
-    return function;                                                     \
+    return function;                                                          \
   }()
 
 void check(int status, std::string_view action) {
@@ -74,9 +75,6 @@ int create(std::span<const std::string> events, bool multiplexes) {
   status = PAPI(assign_eventset_component)(handle, component);
   if (status >= 0 && multiplexes) status = PAPI(multiplex_init)();
   if (status >= 0 && multiplexes) status = PAPI(set_multiplex)(handle);
-  PAPI_option_t option{};
-  option.inherit = {handle, PAPI_INHERIT_ALL};
-  if (status >= 0) status = PAPI(set_opt)(PAPI_INHERIT, &option);
   for (const std::string& event : events) {
     if (status >= 0) status = PAPI(add_named_event)(handle, event.c_str());
   }
@@ -96,7 +94,9 @@ std::vector<std::string> event_names(int code, Next next) {
   return names;
 }
 
-std::vector<std::string> presets() { return event_names(static_cast<int>(PAPI_PRESET_MASK), PAPI(enum_event)); }
+std::vector<std::string> presets() {
+  return event_names(static_cast<int>(PAPI_PRESET_MASK), PAPI(enum_event));
+}
 
 }  // namespace
 
@@ -121,11 +121,13 @@ std::vector<std::string> countable_events() {
     // The others are hundreds that are particular to the CPU, and second spellings.
     if (name.starts_with("perf::") && !name.starts_with("perf::PERF_COUNT")) names.push_back(name);
   }
-  std::erase_if(names, [](const std::string& name) { return status_of_event(name) != EventStatus::Countable; });
+  std::erase_if(names,
+                [](const std::string& name) { return status_of_event(name) != EventStatus::Countable; });
   return names;
 }
 
-EventSet::EventSet(std::span<const std::string> events) : handle_(create(events, false)) {
+EventSet::EventSet(std::span<const std::string> events, bool ends_thread)
+    : handle_(create(events, false)), ends_thread_(ends_thread) {
   if (handle_ < 0) {
     is_multiplexed_ = true;
     handle_ = create(events, true);
@@ -139,9 +141,12 @@ EventSet::EventSet(std::span<const std::string> events) : handle_(create(events,
 EventSet::~EventSet() {
   PAPI(stop)(handle_, nullptr);
   destroy(handle_);
+  if (ends_thread_) PAPI(unregister_thread)();
 }
 
-void EventSet::read(std::span<long long> counts) const { check(PAPI(read)(handle_, counts.data()), "read the counters"); }
+void EventSet::read(std::span<long long> counts) const {
+  check(PAPI(read)(handle_, counts.data()), "read the counters");
+}
 
 #else
 
@@ -153,7 +158,7 @@ Error no_papi() { return unsupported("counters need PAPI, and Tilery was built w
 
 EventStatus status_of_event(const std::string&) { throw no_papi(); }
 std::vector<std::string> countable_events() { throw no_papi(); }
-EventSet::EventSet(std::span<const std::string>) { throw no_papi(); }
+EventSet::EventSet(std::span<const std::string>, bool) { throw no_papi(); }
 EventSet::~EventSet() = default;
 void EventSet::read(std::span<long long>) const { throw no_papi(); }
 

@@ -13,10 +13,11 @@ EventStatus status_of_event(const std::string& name);
 // PAPI's presets and the kernel's generic events, as far as this machine counts them.
 std::vector<std::string> countable_events();
 
-// Counts from now on, for this thread and those that it starts later. A thread can have one at a time.
+// Counts from now on, for this thread, which alone may use it. A thread can have one at a time.
 class EventSet {
  public:
-  explicit EventSet(std::span<const std::string> events);
+  // With `ends_thread`, PAPI forgets the thread when the set is destroyed.
+  EventSet(std::span<const std::string> events, bool ends_thread);
   EventSet(const EventSet&) = delete;
   EventSet& operator=(const EventSet&) = delete;
   ~EventSet();
@@ -27,6 +28,7 @@ class EventSet {
 
  private:
   int handle_ = 0;
+  bool ends_thread_ = false;
   bool is_multiplexed_ = false;
 };
 

@@ -1,14 +1,15 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "runtime/profile/collector.h"
+#include "runtime/profile/event_set.h"
 
 namespace tilery::runtime {
-
-class EventSet;
 
 // "a; b" gives a and b.
 std::vector<std::string> split_events(std::string_view list);
@@ -20,22 +21,30 @@ class PapiCollector final : public Collector {
   // With no events, it takes those of TILERY_PAPI_CPU_METRICS, or else a default set. An unknown event is an
   // error. One that this machine cannot count is left out, and if that leaves none, software events stand in.
   explicit PapiCollector(std::vector<std::string> events = {});
-  ~PapiCollector() override;
+  PapiCollector(const PapiCollector& other) : events_(other.events_), warning_(other.warning_) {}
+  PapiCollector& operator=(const PapiCollector&) = delete;
 
   const std::vector<std::string>& events() const { return events_; }
   // What was left out, and why; empty if nothing was.
   const std::string& warning() const { return warning_; }
 
-  Metrics init(std::span<const std::string> devices) override;
+  Metrics init(const CollectorContext& context) override;
   bool start(const std::string& device) override;
   Metrics stop() override;
   void close() noexcept override;
 
  private:
+  // Each thread reads its own counters. PAPI lets threads inherit them only where the hardware has some.
+  struct Counters {
+    std::unique_ptr<EventSet> set;
+    std::vector<long long> before, after;
+  };
+  Counters& own_counters() { return counters_.at(std::this_thread::get_id()); }
+
   std::vector<std::string> events_;
   std::string warning_;
-  std::unique_ptr<EventSet> running_;
-  std::vector<long long> before_, after_;
+  const CollectorContext* context_ = nullptr;
+  std::map<std::thread::id, Counters> counters_;
 };
 
 }  // namespace tilery::runtime

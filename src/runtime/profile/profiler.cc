@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <mutex>
+#include <thread>
 
 #include "runtime/profile/roofline.h"
 #include "runtime/profile/survey.h"
@@ -18,7 +20,9 @@ using Clock = std::chrono::steady_clock;
 // Where the plan itself runs.
 constexpr const char* kHost = "cpu0";
 
-double microseconds(Clock::duration duration) { return std::chrono::duration<double, std::micro>(duration).count(); }
+double microseconds(Clock::duration duration) {
+  return std::chrono::duration<double, std::micro>(duration).count();
+}
 
 const Plan& plan_of(const Model& model) { return model.artifact().plan(model.variant()); }
 
@@ -35,10 +39,12 @@ std::vector<std::string> devices_of(const Model& model) {
 }
 
 void require_same_calls(bool are_same) {
-  if (!are_same) throw invalid_input("two runs made different calls: the inputs must not change while profiling");
+  if (!are_same)
+    throw invalid_input("two runs made different calls: the inputs must not change while profiling");
 }
 
-// The median length, in microseconds, of each part of a run: the VM's work and a call in turn, ending with the VM.
+// The median length, in microseconds, of each part of a run: the VM's work and a call in turn, ending with
+// the VM.
 std::vector<double> time_parts(Runner& runner, size_t calls, int runs) {
   std::vector<std::vector<double>> samples(2 * calls + 1);
   std::vector<Clock::time_point> marks(samples.size() + 1);
@@ -73,7 +79,8 @@ Metrics describe(const Model& model, const SurveyedCall& call) {
           {column::kLiveBytes, Metric::count(call.live_bytes)}};
 }
 
-Report timed_report(const Model& model, const std::vector<SurveyedCall>& calls, const std::vector<double>& parts) {
+Report timed_report(const Model& model, const std::vector<SurveyedCall>& calls,
+                    const std::vector<double>& parts) {
   Report report;
   double now = parts[0];
   for (size_t i = 0; i < calls.size(); ++i) {
@@ -91,10 +98,12 @@ Report timed_report(const Model& model, const std::vector<SurveyedCall>& calls, 
   return report;
 }
 
-Metrics configuration_of(const Model& model, std::span<const TensorView> inputs, const ProfileOptions& options) {
+Metrics configuration_of(const Model& model, std::span<const TensorView> inputs,
+                         const ProfileOptions& options) {
   std::vector<std::string> described;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    described.push_back(fmt::format("{} {}{}", model.signature().inputs[i].name, name_of(inputs[i].dtype), shape_text(inputs[i].shape)));
+    described.push_back(fmt::format("{} {}{}", model.signature().inputs[i].name, name_of(inputs[i].dtype),
+                                    shape_text(inputs[i].shape)));
   }
   return {{"Executor", Metric::text("VM")},
           {"Target", Metric::text(model.manifest().variants[model.variant()].target)},
@@ -103,13 +112,40 @@ Metrics configuration_of(const Model& model, std::span<const TensorView> inputs,
           {"Runs", Metric::count(options.runs)}};
 }
 
-// One collector's turn, with worker threads that start after its `init`.
+// Nothing else may be using the pool. No thread takes a second iteration, since each waits for all in its
+// first.
+void on_each_thread(ThreadPool& pool, const std::function<void()>& job) {
+  std::atomic<int> awaited = pool.threads();
+  std::mutex mutex;
+  std::exception_ptr failure;
+  auto attend = [&] {
+    try {
+      job();
+    } catch (...) {
+      const std::scoped_lock lock(mutex);
+      failure = std::current_exception();
+    }
+    for (--awaited; awaited > 0;) std::this_thread::yield();
+  };
+  const KernelTask task = [](void* closure, int64_t, int64_t, void*) {
+    (*static_cast<decltype(attend)*>(closure))();
+    return 0;
+  };
+  ParallelContext parallel(pool);
+  const KernelContext* context = parallel.with_scratch(0);
+  context->parallel_for(context, task, &attend, pool.threads());
+  if (failure) std::rethrow_exception(failure);
+}
+
+// One collector's turn, with threads of its own.
 class Collection {
  public:
-  Collection(Collector& collector, const Model& model, std::span<const TensorView> inputs, const ProfileOptions& options)
-      : collector_(&collector),
-        configuration_(collector.init(devices_of(model))),
-        threads_(model.threads(), model.thread_pool().spins()),
+  Collection(Collector& collector, const Model& model, std::span<const TensorView> inputs,
+             const ProfileOptions& options)
+      : threads_(model.threads(), model.thread_pool().spins()),
+        context_{devices_of(model), [this](const auto& job) { on_each_thread(threads_, job); }},
+        collector_(&collector),
+        configuration_(collector.init(context_)),
         runner_(model, threads_, inputs, options.poll) {}
 
   Runner& runner() { return runner_; }
@@ -127,9 +163,10 @@ class Collection {
     void operator()(Collector* collector) const { collector->close(); }
   };
 
+  ThreadPool threads_;
+  CollectorContext context_;
   std::unique_ptr<Collector, Close> collector_;
   Metrics configuration_;
-  ThreadPool threads_;
   Runner runner_;
 };
 
@@ -146,8 +183,10 @@ class Merger {
       if (metric.kind != Metric::Kind::Text && !std::isfinite(metric.number()))
         throw invalid_input("a collector's metric '{}' is {}", name, metric.number());
       if (taken_.emplace(name, metric.kind).first->second != metric.kind)
-        throw invalid_input("a collector's metric '{}' is not of the same kind as the rest of its column", name);
-      if (!into.emplace(name, metric).second) throw invalid_input("a collector's metric '{}' has a name that is taken", name);
+        throw invalid_input("a collector's metric '{}' is not of the same kind as the rest of its column",
+                            name);
+      if (!into.emplace(name, metric).second)
+        throw invalid_input("a collector's metric '{}' has a name that is taken", name);
     }
   }
 
@@ -159,7 +198,8 @@ void collect(Collection& collection, const Model& model, Report& report) {
   std::vector<Metrics> collected;
   collection.runner().run([&](const PendingCall& call) {
     int32_t status = 0;
-    collected.push_back(collection.measure(device_of(kernel_at(model, call.site)), [&] { status = call.make(); }));
+    collected.push_back(
+        collection.measure(device_of(kernel_at(model, call.site)), [&] { status = call.make(); }));
     return status;
   });
   require_same_calls(collected.size() == report.calls.size());
@@ -182,7 +222,8 @@ void check_counts(const ProfileOptions& options) {
 // Given a device and an action, does the action and measures it.
 using Meter = std::function<Metrics(const std::string&, const std::function<void()>&)>;
 
-Metrics measure_function(const Model& model, std::string_view function, Runner& runner, int warmup, const Meter& meter) {
+Metrics measure_function(const Model& model, std::string_view function, Runner& runner, int warmup,
+                         const Meter& meter) {
   if (function == model.signature().name) {
     runner.warm_up(warmup);
     return meter(kHost, [&] { runner.run(); });
@@ -235,17 +276,22 @@ Metrics profile_function(const Model& model, std::string_view function, std::spa
   check_counts(options);
   check_function_name(model, function);
   Runner runner(model, model.thread_pool(), inputs, options.poll);
-  Metrics metrics = measure_function(model, function, runner, options.warmup, [&](const auto& device, const auto& action) {
-    const auto start = Clock::now();
-    action();
-    const double duration = microseconds(Clock::now() - start);
-    return Metrics{{column::kName, Metric::text(function)}, {column::kDuration, Metric::duration(duration)},
-                   {column::kDevice, Metric::text(device)}, {column::kCount, Metric::count(1)}};
-  });
+  Metrics metrics =
+      measure_function(model, function, runner, options.warmup, [&](const auto& device, const auto& action) {
+        const auto start = Clock::now();
+        action();
+        const double duration = microseconds(Clock::now() - start);
+        return Metrics{{column::kName, Metric::text(function)},
+                       {column::kDuration, Metric::duration(duration)},
+                       {column::kDevice, Metric::text(device)},
+                       {column::kCount, Metric::count(1)}};
+      });
   Merger merger;
   for (Collector* collector : options.collectors) {
     Collection collection(*collector, model, inputs, options);
-    const auto meter = [&](const auto& device, const auto& action) { return collection.measure(device, action); };
+    const auto meter = [&](const auto& device, const auto& action) {
+      return collection.measure(device, action);
+    };
     merger.merge(measure_function(model, function, collection.runner(), options.warmup, meter), metrics);
   }
   return metrics;
