@@ -41,7 +41,7 @@ TEST_F(ExecutorTest, EachThreadHasItsOwnWhileThePoolChangesSize) {
     for (int caller = 0; caller < 4; ++caller) {
       callers[caller] = std::jthread([&, caller] {
         Executor own(model);
-        for (int i = 0; i < 300; ++i) EXPECT_TRUE(gives_right_answer(own, i * caller));
+        for (int64_t i = 0; i < 300; ++i) EXPECT_TRUE(gives_right_answer(own, i * caller));
       });
     }
     for (int i = 0; i < 30; ++i) {
