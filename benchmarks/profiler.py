@@ -43,20 +43,20 @@ class Subject:
         arrays: dict[str, Any] = MODELS[name].inputs()
         np.savez(self.inputs, **arrays)
 
-    def _run(self, command: str, threads: int, *flags: str) -> Any:
-        return json.loads(
-            output_of(RUNNER, command, self.artifact, "--inputs", self.inputs, f"--threads={threads}", *flags)
+    def run(self, command: str, threads: int, *flags: str) -> str:
+        return output_of(
+            RUNNER, command, self.artifact, "--inputs", self.inputs, f"--threads={threads}", *flags
         )
 
     def bench_ms(self, threads: int, runs: int) -> float:
-        return float(self._run("bench", threads, "--json", f"--runs={runs}")["median_ms"])
+        return float(json.loads(self.run("bench", threads, "--json", f"--runs={runs}"))["median_ms"])
 
     def profile(self, threads: int, runs: int, *flags: str) -> Any:
-        return self._run("profile", threads, "--format=json", f"--runs={runs}", *flags)
+        return json.loads(self.run("profile", threads, "--format=json", f"--runs={runs}", *flags))
 
 
 def sum_rows(subject: Subject, arguments: argparse.Namespace) -> list[list[str]]:
-    """The time outside the calls includes all that the profiler leaves in an ordinary run, and so bounds it."""
+    """Whatever the profiler costs while off lies outside the calls, so that share bounds it."""
     rows = []
     for threads in arguments.threads:
         calls, between, benched = [], [], []
@@ -92,6 +92,15 @@ def peak_rows(subject: Subject, arguments: argparse.Namespace, folder: Path) -> 
     return rows
 
 
+def take_screenshot(subject: Subject, path: Path, folder: Path) -> None:
+    page = folder / "profile.html"
+    page.write_text(subject.run("profile", 1, "--format=html"), "utf-8")
+    flags = ["--headless", "--no-sandbox", "--disable-background-networking", "--hide-scrollbars"]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={folder}/browser"]
+    command = ["chromium", *flags, "--window-size=1400,1150", f"--screenshot={path}", page.as_uri()]
+    subprocess.run(command, capture_output=True, check=True)
+
+
 def measure(arguments: argparse.Namespace, folder: Path) -> bool:
     """Returns whether every figure is within its limit."""
     files = {name: Path(path) for name, path in (item.split("=", 1) for item in arguments.onnx)}
@@ -99,6 +108,9 @@ def measure(arguments: argparse.Namespace, folder: Path) -> bool:
     sums = [row for subject in subjects for row in sum_rows(subject, arguments)]
     counts = [count_row(subject) for subject in subjects]
     peaks = peak_rows(subjects[0], arguments, folder)
+
+    if arguments.screenshot:
+        take_screenshot(subjects[0], arguments.screenshot.resolve(), folder)
 
     header = ["Model", "Threads", "Sum of calls", "bench", "Difference", "Within 5%", "Outside the calls"]
     print_table("Time, ms", header, sums)
@@ -114,6 +126,7 @@ def main() -> None:
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--runs", type=int, default=20, help="for each side in each round")
+    parser.add_argument("--screenshot", type=Path, metavar="FILE.png", help="of the first model's page")
     with tempfile.TemporaryDirectory() as folder:
         sys.exit(0 if measure(parser.parse_args(), Path(folder)) else 1)
 

@@ -84,6 +84,12 @@ Bytes Artifact::verified(std::string_view name) const {
   return found.stored;
 }
 
+Bytes Artifact::notes(size_t variant) const {
+  if (!members_.contains(notes_member(variant)))
+    throw unsupported("the artifact has no notes for the profiler; compile the model again");
+  return verified(notes_member(variant));
+}
+
 void Artifact::verify_weights() const {
   for (size_t i = 0; i < weights_.size(); ++i) {
     if (!weights_[i].empty()) verified(weight_member(i));

@@ -33,7 +33,7 @@ class Artifact {
   const Plan& plan(size_t variant) const { return plans_[variant]; }
   Bytes code(size_t variant) const { return code_[variant]; }
   // For the profiler; see runtime/profile/notes.h. Nothing reads or checks them until this is called.
-  Bytes notes(size_t variant) const { return verified(notes_member(variant)); }
+  Bytes notes(size_t variant) const;
   // Those that are bound late are empty.
   const std::vector<Bytes>& weights() const { return weights_; }
 

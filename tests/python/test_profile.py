@@ -54,6 +54,7 @@ def test_calls_carry_the_users_names_and_the_shapes(report: Report) -> None:
 
 def test_calls_follow_each_other_within_the_total(report: Report) -> None:
     total = report.device_metrics["cpu0"][TIME]
+    assert all(0 < call["Fastest (us)"] <= call[TIME] for call in report.calls)
     ends = [call["Start (us)"] + call[TIME] for call in report.calls]
     following = [*(call["Start (us)"] for call in report.calls[1:]), total]
     assert all(end <= start + 1e-9 for end, start in zip(ends, following, strict=True))
@@ -243,3 +244,10 @@ def test_only_the_profiler_reads_its_part_of_the_artifact() -> None:
     cli("run", "model.tly", "--inputs=in.npz", "--outputs=out.npz")
     assert Path("out.npz").exists()
     assert "notes.bin is corrupt" in cli("profile", "model.tly", status=1).stderr
+
+
+def test_an_artifact_without_notes_runs_but_cannot_be_profiled(inputs: Arrays) -> None:
+    model = tilery.load(Path("model.tly").read_bytes().replace(b"notes.bin", b"other.bin"))
+    assert model.run(inputs)["scores"].shape == (3, 9)
+    with pytest.raises(tilery.Unsupported, match="compile the model again"):
+        profile(model, inputs)

@@ -43,9 +43,15 @@ void require_same_calls(bool are_same) {
     throw invalid_input("two runs made different calls: the inputs must not change while profiling");
 }
 
-// The median length, in microseconds, of each part of a run: the VM's work and a call in turn, ending with
+// Over the runs, in microseconds.
+struct Length {
+  double median;
+  double least;
+};
+
+// The length of each part of a run: the VM's work and a call in turn, ending with
 // the VM.
-std::vector<double> time_parts(Runner& runner, size_t calls, int runs) {
+std::vector<Length> time_parts(Runner& runner, size_t calls, int runs) {
   std::vector<std::vector<double>> samples(2 * calls + 1);
   std::vector<Clock::time_point> marks(samples.size() + 1);
   for (int run = 0; run < runs; ++run) {
@@ -60,12 +66,12 @@ std::vector<double> time_parts(Runner& runner, size_t calls, int runs) {
     require_same_calls(marks.size() == samples.size() + 1);
     for (size_t i = 0; i < samples.size(); ++i) samples[i].push_back(microseconds(marks[i + 1] - marks[i]));
   }
-  std::vector<double> medians;
+  std::vector<Length> lengths;
   for (std::vector<double>& times : samples) {
     std::ranges::sort(times);
-    medians.push_back((times[(runs - 1) / 2] + times[runs / 2]) / 2);
+    lengths.push_back({(times[(runs - 1) / 2] + times[runs / 2]) / 2, times.front()});
   }
-  return medians;
+  return lengths;
 }
 
 Metrics describe(const Model& model, const SurveyedCall& call) {
@@ -80,14 +86,15 @@ Metrics describe(const Model& model, const SurveyedCall& call) {
 }
 
 Report timed_report(const Model& model, const std::vector<SurveyedCall>& calls,
-                    const std::vector<double>& parts) {
+                    const std::vector<Length>& parts) {
   Report report;
-  double now = parts[0];
+  double now = parts[0].median;
   for (size_t i = 0; i < calls.size(); ++i) {
     Metrics& row = report.calls.emplace_back(describe(model, calls[i]));
     row[column::kStart] = Metric::duration(now);
-    row[column::kDuration] = Metric::duration(parts[2 * i + 1]);
-    now += parts[2 * i + 1] + parts[2 * i + 2];
+    row[column::kDuration] = Metric::duration(parts[2 * i + 1].median);
+    row[column::kFastest] = Metric::duration(parts[2 * i + 1].least);
+    now += parts[2 * i + 1].median + parts[2 * i + 2].median;
   }
   for (Metrics& row : report.calls)
     row[column::kPercent] = Metric::percent(now > 0 ? 100 * row.at(column::kDuration).number() / now : 0);

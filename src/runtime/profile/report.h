@@ -34,6 +34,7 @@ using Metrics = std::map<std::string, Metric, std::less<>>;
 namespace column {
 inline constexpr const char* kName = "Name";
 inline constexpr const char* kDuration = "Duration (us)";
+inline constexpr const char* kFastest = "Fastest (us)";
 inline constexpr const char* kPercent = "Percent";
 inline constexpr const char* kDevice = "Device";
 inline constexpr const char* kCount = "Count";
