@@ -81,7 +81,7 @@ void KernelSet::schedule(Journal& journal, double done_after) {
   });
 }
 
-native::Binary KernelSet::compile(Journal& journal, double done_before, double done_after, std::span<const loop::Function> extra) {
+native::Binary KernelSet::compile(Journal& journal, double done_before, double done_after, const std::function<std::vector<native::Binary>()>& more_objects) {
   auto done = [&](double part) { return done_before + part * (done_after - done_before); };
   journal.parallel_phase("lower " + title_, done(0.2), kernels_.size(), [&](size_t i) {
     Kernel& kernel = kernels_[i];
@@ -93,14 +93,19 @@ native::Binary KernelSet::compile(Journal& journal, double done_before, double d
         });
     kernel.work = count_work(kernel.schedule->function(), kernel.lowered);
   });
-  std::vector<native::Binary> objects(kernels_.size() + extra.size());
-  journal.parallel_phase("generate " + title_, done(0.98), objects.size(), [&](size_t i) {
-    const bool is_kernel = i < kernels_.size();
-    const loop::Function& function = is_kernel ? kernels_[i].lowered.function : extra[i - kernels_.size()];
+  std::vector<native::Binary> objects(kernels_.size());
+  std::vector<native::Binary> more;
+  journal.parallel_phase("generate " + title_, done(0.98), kernels_.size() + 1, [&](size_t i) {
+    if (i == kernels_.size()) {
+      if (more_objects) more = more_objects();
+      return;
+    }
+    const loop::Function& function = kernels_[i].lowered.function;
     objects[i] = native::compile(function, target_.cpu);
-    if (journal.dumps() && is_kernel)
+    if (journal.dumps())
       dump(journal, kernels_[i], "assembly.s", native::compile_to_assembly(function, target_.cpu));
   });
+  objects.insert(objects.end(), more.begin(), more.end());
   native::Binary library;
   journal.phase("link " + title_, done(1),
                 [&] { library = native::link_shared_library(objects, target_.cpu); });

@@ -42,9 +42,9 @@ class KernelSet {
 
   // Each runs on all cores. They take the compilation from `done_before` to `done_after`.
   void schedule(Journal& journal, double done_after);
-  // The library also gets the `extra` functions, which are already lowered.
+  // `more_objects`, if given, runs as one more job, and the library gets what it returns too.
   native::Binary compile(Journal& journal, double done_before, double done_after,
-                         std::span<const loop::Function> extra = {});
+                         const std::function<std::vector<native::Binary>()>& more_objects = {});
 
   const std::deque<Kernel>& kernels() const { return kernels_; }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <mutex>
 
 namespace tilery::driver {
 namespace {
@@ -53,20 +54,44 @@ class PeakWriter {
   Buffer sink_{"sink", DType::Float32, {tasks_ * PeakKernel::kSinkFloatsPerTask}};
 };
 
+int lanes_of(const target::Hardware& hardware) { return hardware.vector_bytes / size_in_bytes(DType::Float32); }
+int products_of(const target::Hardware& hardware) { return std::min(hardware.vector_registers - 4, kMostProducts); }
+
+std::vector<native::Binary> generate(const target::Target& target) {
+  const target::Hardware& hardware = target.hardware;
+  const PeakWriter writer(lanes_of(hardware));
+  // x * x + x accumulates in place on every architecture. From the source's value it shrinks so slowly that it
+  // never gets to the denormals, which some CPUs are slow on.
+  const auto square = [](int, const Expr& x) { return mul_add(x, x, x); };
+  const auto add = [&](int chain, const Expr& sum) { return sum + writer.source_vector(writer.position() * kSums + chain); };
+  return {native::compile(writer.write(compute_peak(hardware).symbol, products_of(hardware), square), target.cpu),
+          native::compile(writer.write(memory_peak(hardware).symbol, kSums, add), target.cpu)};
+}
+
 }  // namespace
 
-PeakKernels peak_kernels(const target::Hardware& hardware) {
-  const int lanes = hardware.vector_bytes / size_in_bytes(DType::Float32);
-  const int products = std::min(hardware.vector_registers - 4, kMostProducts);
-  PeakKernels kernels{{}, {"peak_compute", int64_t{2} * products * lanes}, {"peak_memory", int64_t{kSums} * hardware.vector_bytes}};
-  const PeakWriter writer(lanes);
-  // x * x + x accumulates in place on every architecture. From -0.5 it shrinks so slowly that it never gets to
-  // the denormals, which some CPUs are slow on.
-  kernels.functions.push_back(writer.write(kernels.compute.symbol, products, [](int, const Expr& x) { return mul_add(x, x, x); }));
-  kernels.functions.push_back(writer.write(kernels.memory.symbol, kSums, [&](int chain, const Expr& sum) {
-    return sum + writer.source_vector(writer.position() * kSums + chain);
-  }));
-  return kernels;
+PeakKernel compute_peak(const target::Hardware& hardware) {
+  return {"peak_compute", int64_t{2} * products_of(hardware) * lanes_of(hardware)};
+}
+
+PeakKernel memory_peak(const target::Hardware& hardware) { return {"peak_memory", int64_t{kSums} * hardware.vector_bytes}; }
+
+// They take as long as a small model, so a process keeps the last ones. It never waits for the mutex, which a
+// fork could have left locked.
+std::vector<native::Binary> compile_peak_kernels(const target::Target& target) {
+  struct Last {
+    std::mutex mutex;
+    std::optional<target::Target> target;
+    std::vector<native::Binary> objects;
+  };
+  static Last& last = *new Last;  // a daemon thread may compile while the process exits
+  const std::unique_lock lock(last.mutex, std::try_to_lock);
+  if (!lock) return generate(target);
+  if (last.target != target) {
+    last.objects = generate(target);
+    last.target = target;
+  }
+  return last.objects;
 }
 
 }  // namespace tilery::driver

@@ -1,18 +1,16 @@
+// The two kernels with which the profiler measures the peaks of the machine that runs an artifact.
 #pragma once
 
-#include "loop/ir.h"
+#include "llvm/compile.h"
 #include "runtime/profile/notes.h"
-#include "target/hardware.h"
+#include "target/target.h"
 
 namespace tilery::driver {
 
-// The two kernels with which the profiler measures the peaks of the machine that runs an artifact.
-struct PeakKernels {
-  std::vector<loop::Function> functions;  // already lowered
-  runtime::PeakKernel compute;
-  runtime::PeakKernel memory;
-};
+runtime::PeakKernel compute_peak(const target::Hardware& hardware);
+runtime::PeakKernel memory_peak(const target::Hardware& hardware);
 
-PeakKernels peak_kernels(const target::Hardware& hardware);
+// Their object files.
+std::vector<native::Binary> compile_peak_kernels(const target::Target& target);
 
 }  // namespace tilery::driver

@@ -26,18 +26,21 @@ addEventListener("securitypolicyviolation", event => errors.push(event.blockedUR
 AFTER = """<script>{
 const all = selector => [...document.querySelectorAll(selector)];
 const headings = all("#calls th button");
-const column = name => all("#calls tbody tr").map(row => row.cells[headings.findIndex(h => h.textContent === name)]);
-const names = () => column("Name").map(cell => cell.textContent);
-const sortedBy = name => (headings.find(heading => heading.textContent === name)?.click(), names());
+const heading = name => headings.find(button => button.textContent === name);
+const names = () => all("#calls tbody tr").map(row => row.cells[0].textContent);
+const sortedBy = name => (heading(name)?.click(), names());
 const box = node => node.getBoundingClientRect();
-const isInside = (a, b) => a.left >= b.left - 1 && a.right <= b.right + 1 && a.top >= b.top - 1 && a.bottom <= b.bottom + 1;
+const overhang = (a, b) => Math.max(b.left - a.left, a.right - b.right, b.top - a.top, a.bottom - b.bottom);
+const strays = all("svg > *").filter(node => overhang(box(node), box(node.parentNode)) > 1);
 const seen = {
   errors, images: document.images.length, text: document.body.innerText,
-  first: names(), ascending: sortedBy("Name"), descending: sortedBy("Name"), byCount: sortedBy("Estimated FLOPs"),
-  points: all("#roofline circle").map(node => ({title: node.textContent, x: node.cx.baseVal.value, y: node.cy.baseVal.value})),
+  first: names(), ascending: sortedBy("Name"), descending: sortedBy("Name"),
+  byCount: sortedBy("Estimated FLOPs"),
+  points: all("#roofline circle").map(
+    n => ({title: n.textContent, x: +n.getAttribute("cx"), y: +n.getAttribute("cy")})),
   bars: all("#kernels rect").map(node => box(node).width),
   areas: all("#memory .area").map(node => box(node).height),
-  strays: all("svg > *").filter(node => !isInside(box(node), box(node.parentNode))).map(node => node.outerHTML),
+  strays: strays.map(node => node.outerHTML),
 };
 document.body.textContent = JSON.stringify(seen);
 }</script>"""
@@ -68,7 +71,8 @@ def show(report: Report, folder: Path) -> dict:
 
 @pytest.fixture(scope="module")
 def report() -> Report:
-    model = parse("""g (float[96, 96] a, float[900] b, float[50] c) => (float[96, 96] p, float[900] q, float[50] r) {
+    model = parse("""g (float[96, 96] a, float[900] b, float[50] c)
+        => (float[96, 96] p, float[900] q, float[50] r) {
         p = MatMul(a, a) q = Add(b, b) r = Exp(c) }""")
     loaded = tilery.compile(named(model, p="product", q=HOSTILE_NAME, r=ESCAPING_NAME)).load(threads=1)
     return profile(
