@@ -17,6 +17,10 @@ enum { kLanes = kVectorBytes / sizeof(float), kSteps = 1000000, kRepeats = 100 }
 
 typedef float Vector __attribute__((vector_size(kVectorBytes)));
 
+// These keep the compiler from folding the loop or dropping it.
+static volatile float opaque_one = 1;
+static volatile float sink;
+
 static float multiply_and_add(float seed) {
   Vector sums[kChains];
 #pragma GCC unroll 24
@@ -40,11 +44,10 @@ int main(int argc, char** argv) {
   double best = 0;
   for (int repeat = 0; repeat < kRepeats; ++repeat) {
     const double start = omp_get_wtime();
-#pragma omp parallel num_threads(threads)
-    {
-      volatile float kept = 1;
-      kept = multiply_and_add(kept);
-    }
+    float total = 0;
+#pragma omp parallel num_threads(threads) reduction(+ : total)
+    total += multiply_and_add(opaque_one);
+    sink = total;
     const double rate = 2.0 * threads * kSteps * kChains * kLanes / (omp_get_wtime() - start);
     if (rate > best) best = rate;
   }

@@ -197,7 +197,7 @@ def profile(
     """Times each call of a kernel, on inputs such as `Model.run` takes.
 
     Args:
-        runs: Each time is the median over this many.
+        runs: A duration is the mean over the middle half of these, ranked by their whole time.
         roofline: Whether to count each call's work and measure this machine's peaks, which takes a second.
     """
     _check_model(model)

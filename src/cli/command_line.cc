@@ -214,7 +214,7 @@ void add_profile(CLI::App& parent) {
       ->type_name("NAME=N")
       ->excludes(inputs);
   app.add_option("--warmup", command->profile.warmup, "Untimed runs (default: 3)")->check(CLI::Range(0, kMostRuns));
-  auto* runs = app.add_option("--runs", command->profile.runs, "Each time is the median of this many (default: 10)")
+  auto* runs = app.add_option("--runs", command->profile.runs, "Timed runs (default: 10)")
                    ->check(CLI::Range(1, kMostRuns));
   auto* roofline = app.add_flag("--roofline", command->profile.roofline, "Set each call against this machine's peaks");
   app.add_option_function<std::string>(

@@ -54,7 +54,7 @@ def test_calls_carry_the_users_names_and_the_shapes(report: Report) -> None:
 
 def test_calls_follow_each_other_within_the_total(report: Report) -> None:
     total = report.device_metrics["cpu0"][TIME]
-    assert all(0 < call["Fastest (us)"] <= call[TIME] for call in report.calls)
+    assert all(0 < call["Fastest (us)"] <= call[TIME] + 1e-9 for call in report.calls)
     ends = [call["Start (us)"] + call[TIME] for call in report.calls]
     following = [*(call["Start (us)"] for call in report.calls[1:]), total]
     assert all(end <= start + 1e-9 for end, start in zip(ends, following, strict=True))

@@ -138,6 +138,7 @@ EventSet::EventSet(std::span<const std::string> events, bool ends_thread)
   check(status, "start counting");
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only a lookup can throw, and every PAPI has these functions
 EventSet::~EventSet() {
   PAPI(stop)(handle_, nullptr);
   destroy(handle_);

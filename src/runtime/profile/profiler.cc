@@ -43,19 +43,22 @@ void require_same_calls(bool are_same) {
     throw invalid_input("two runs made different calls: the inputs must not change while profiling");
 }
 
-// Over the runs, in microseconds.
+// In microseconds.
 struct Length {
-  double median;
-  double least;
+  double typical = 0;
+  double least = HUGE_VAL;
 };
 
-// The length of each part of a run: the VM's work and a call in turn, ending with
-// the VM.
+// The length of each part of a run: the VM's work and a call in turn, ending with the VM. A typical length is
+// the mean over the middle half of the runs. Those add up to a typical run, which medians do not: each would
+// drop its own interruptions.
 std::vector<Length> time_parts(Runner& runner, size_t calls, int runs) {
-  std::vector<std::vector<double>> samples(2 * calls + 1);
-  std::vector<Clock::time_point> marks(samples.size() + 1);
+  using Marks = std::vector<Clock::time_point>;
+  std::vector<Length> lengths(2 * calls + 1);
+  std::vector<Marks> timelines;
   for (int run = 0; run < runs; ++run) {
-    marks.assign(1, Clock::now());
+    Marks& marks = timelines.emplace_back(lengths.size() + 1);
+    marks.assign(1, Clock::now());  // into pages that are already touched
     runner.run([&](const PendingCall& call) {
       marks.push_back(Clock::now());
       const int32_t status = call.make();
@@ -63,13 +66,16 @@ std::vector<Length> time_parts(Runner& runner, size_t calls, int runs) {
       return status;
     });
     marks.push_back(Clock::now());
-    require_same_calls(marks.size() == samples.size() + 1);
-    for (size_t i = 0; i < samples.size(); ++i) samples[i].push_back(microseconds(marks[i + 1] - marks[i]));
+    require_same_calls(marks.size() == lengths.size() + 1);
   }
-  std::vector<Length> lengths;
-  for (std::vector<double>& times : samples) {
-    std::ranges::sort(times);
-    lengths.push_back({(times[(runs - 1) / 2] + times[runs / 2]) / 2, times.front()});
+  std::ranges::sort(timelines, {}, [](const Marks& marks) { return marks.back() - marks.front(); });
+  const int dropped = (runs + 1) / 4;  // at each end
+  for (int run = 0; run < runs; ++run) {
+    for (size_t i = 0; i < lengths.size(); ++i) {
+      const double length = microseconds(timelines[run][i + 1] - timelines[run][i]);
+      lengths[i].least = std::min(lengths[i].least, length);
+      if (run >= dropped && run < runs - dropped) lengths[i].typical += length / (runs - 2 * dropped);
+    }
   }
   return lengths;
 }
@@ -88,13 +94,13 @@ Metrics describe(const Model& model, const SurveyedCall& call) {
 Report timed_report(const Model& model, const std::vector<SurveyedCall>& calls,
                     const std::vector<Length>& parts) {
   Report report;
-  double now = parts[0].median;
+  double now = parts[0].typical;
   for (size_t i = 0; i < calls.size(); ++i) {
     Metrics& row = report.calls.emplace_back(describe(model, calls[i]));
     row[column::kStart] = Metric::duration(now);
-    row[column::kDuration] = Metric::duration(parts[2 * i + 1].median);
+    row[column::kDuration] = Metric::duration(parts[2 * i + 1].typical);
     row[column::kFastest] = Metric::duration(parts[2 * i + 1].least);
-    now += parts[2 * i + 1].median + parts[2 * i + 2].median;
+    now += parts[2 * i + 1].typical + parts[2 * i + 2].typical;
   }
   for (Metrics& row : report.calls)
     row[column::kPercent] = Metric::percent(now > 0 ? 100 * row.at(column::kDuration).number() / now : 0);
@@ -159,7 +165,7 @@ class Collection {
   const Metrics& configuration() const { return configuration_; }
 
   template <class Action>
-  Metrics measure(const std::string& device, Action action) {
+  Metrics measure(const std::string& device, const Action& action) {
     const bool is_started = collector_->start(device);
     action();
     return is_started ? collector_->stop() : Metrics();

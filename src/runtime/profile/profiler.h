@@ -12,7 +12,7 @@ struct ProfileOptions {
   static constexpr int kMostRuns = 1'000'000;
 
   int warmup = 3;
-  int runs = 10;  // each time is the median over these
+  int runs = 10;
   bool roofline = false;
   std::vector<Collector*> collectors;
   std::function<void()> poll;  // called between runs, and may throw to end the profiling
