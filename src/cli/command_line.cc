@@ -213,10 +213,12 @@ void add_profile(CLI::App& parent) {
   add_bindings(app, "--dim", "The size of a dimension in the random inputs", command->dims, parse_size)
       ->type_name("NAME=N")
       ->excludes(inputs);
-  app.add_option("--warmup", command->profile.warmup, "Untimed runs (default: 3)")->check(CLI::Range(0, kMostRuns));
+  app.add_option("--warmup", command->profile.warmup, "Untimed runs (default: 3)")
+      ->check(CLI::Range(0, kMostRuns));
   auto* runs = app.add_option("--runs", command->profile.runs, "Timed runs (default: 10)")
                    ->check(CLI::Range(1, kMostRuns));
-  auto* roofline = app.add_flag("--roofline", command->profile.roofline, "Set each call against this machine's peaks");
+  auto* roofline =
+      app.add_flag("--roofline", command->profile.roofline, "Set each call against this machine's peaks");
   app.add_option_function<std::string>(
          "--function", [&function = command->function](const std::string& name) { function = name; },
          "Measure one call of main, or of a kernel")

@@ -39,11 +39,13 @@ void profile(const ProfileCommand& command) {
   }
 
   const std::vector<Tensor> inputs =
-      command.inputs.empty() ? accepted_seeded_inputs(model.signature(), command.dims, [&](auto views) { model.run(views); })
-                             : read_inputs(model, command.inputs);
+      command.inputs.empty()
+          ? accepted_seeded_inputs(model.signature(), command.dims, [&](auto views) { model.run(views); })
+          : read_inputs(model, command.inputs);
   const std::vector<TensorView> views = views_of(inputs);
   std::cout << formatted(command.function ? function_report(model, *command.function, views, options)
-                                          : runtime::profile(model, views, options), command);
+                                          : runtime::profile(model, views, options),
+                         command);
 }
 
 }  // namespace tilery::cli

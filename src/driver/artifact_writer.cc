@@ -42,7 +42,8 @@ bool ArtifactWriter::holds(uint64_t position, Bytes contents) const {
   return true;
 }
 
-void ArtifactWriter::add_variant(runtime::Variant variant, const runtime::Plan& plan, Bytes shared_object, const runtime::Notes& notes) {
+void ArtifactWriter::add_variant(runtime::Variant variant, const runtime::Plan& plan, Bytes shared_object,
+                                 const runtime::Notes& notes) {
   const size_t index = manifest_.variants.size();
   manifest_.variants.push_back(std::move(variant));
   zip_.add(runtime::plan_member(index), bytes_of(serialize(plan)));

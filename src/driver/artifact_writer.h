@@ -22,7 +22,8 @@ class ArtifactWriter {
   // Writes the bytes at once, unless an equal weight is already there. Returns the index for plan::Weight.
   int add_weight(Bytes contents);
   // Add the best variant first: the loader takes the first that the CPU can run.
-  void add_variant(runtime::Variant variant, const runtime::Plan& plan, Bytes shared_object, const runtime::Notes& notes = {});
+  void add_variant(runtime::Variant variant, const runtime::Plan& plan, Bytes shared_object,
+                   const runtime::Notes& notes = {});
   void finish(std::vector<runtime::Signature> entries, runtime::Properties metadata,
               runtime::Properties options);
 

@@ -102,7 +102,8 @@ Report compile(const ModelSource& model, const CompileOptions& options, File& ou
   std::optional<HostProgram> program;
   journal.phase("define kernels", 0.07, [&] { program.emplace(graph, groups, kernels, *nominal); });
   kernels.schedule(journal, 0.1);
-  const native::Binary library = kernels.compile(journal, 0.1, 0.6, [&] { return compile_peak_kernels(target); });
+  const native::Binary library =
+      kernels.compile(journal, 0.1, 0.6, [&] { return compile_peak_kernels(target); });
 
   // Schedules decide how weights are packed, so these come second. They are derived on this machine.
   ArtifactWriter writer(output, options.weights_file, options.weights_limit);
@@ -117,7 +118,8 @@ Report compile(const ModelSource& model, const CompileOptions& options, File& ou
     assign_roles(lowered.signatures.front().outputs, graph.output_roles);
     lowered.notes.compute_peak = compute_peak(target.hardware);
     lowered.notes.memory_peak = memory_peak(target.hardware);
-    writer.add_variant({report.target, target.architecture, target.cpu.features}, lowered.plan, library, lowered.notes);
+    writer.add_variant({report.target, target.architecture, target.cpu.features}, lowered.plan, library,
+                       lowered.notes);
     writer.finish(std::move(lowered.signatures), graph.metadata, recorded_options(options));
     report.kernels = report_kernels(kernels, whole.entries.front());
     report.arena_bytes = lowered.arena_bytes;

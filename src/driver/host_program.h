@@ -11,7 +11,8 @@ namespace tilery::driver {
 class HostProgram {
  public:
   // Adds a kernel for each group that runs with the model.
-  HostProgram(const graph::Graph& graph, const std::vector<passes::Group>& groups, KernelSet& kernels, const NominalCounts& nominal);
+  HostProgram(const graph::Graph& graph, const std::vector<passes::Group>& groups, KernelSet& kernels,
+              const NominalCounts& nominal);
 
   // Once the kernels are lowered: makes the calls, and adds the recipes of the weights that they read.
   void connect(Weights& weights);

@@ -34,7 +34,9 @@ plan::Work count_work(loop::Function scheduled, const loop::Lowered& lowered) {
 
 }  // namespace
 
-expr::Expr KernelUse::for_caller(const expr::Expr& e) const { return simplify(substitute(e, callers_dims(*this))); }
+expr::Expr KernelUse::for_caller(const expr::Expr& e) const {
+  return simplify(substitute(e, callers_dims(*this)));
+}
 
 plan::Work KernelUse::work() const {
   plan::Work work = kernel->work;
@@ -81,7 +83,8 @@ void KernelSet::schedule(Journal& journal, double done_after) {
   });
 }
 
-native::Binary KernelSet::compile(Journal& journal, double done_before, double done_after, const std::function<std::vector<native::Binary>()>& more_objects) {
+native::Binary KernelSet::compile(Journal& journal, double done_before, double done_after,
+                                  const std::function<std::vector<native::Binary>()>& more_objects) {
   auto done = [&](double part) { return done_before + part * (done_after - done_before); };
   journal.parallel_phase("lower " + title_, done(0.2), kernels_.size(), [&](size_t i) {
     Kernel& kernel = kernels_[i];

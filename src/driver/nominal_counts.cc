@@ -15,7 +15,9 @@ std::vector<std::string> extended(std::vector<std::string> path, std::string nam
   return path;
 }
 
-std::string region_name(const graph::Node& node, size_t region) { return describe(node) + std::to_string(region); }
+std::string region_name(const graph::Node& node, size_t region) {
+  return describe(node) + std::to_string(region);
+}
 
 void add(std::optional<Count>& total, const std::optional<Count>& part) {
   if (total && part) {
@@ -37,15 +39,18 @@ NominalCounts::NominalCounts(const graph::Graph& imported) { add_scope(imported,
 
 void NominalCounts::add_scope(const graph::Graph& graph, const Path& scope) {
   for (const auto& node : graph.nodes) {
-    for (size_t i = 0; i < node->regions.size(); ++i) add_scope(node->regions[i], extended(scope, region_name(*node, i)));
-    if (as_host_operator(*node) || node->derives_weights || node->sources.empty() || weight_of(*node) == 0) continue;
+    for (size_t i = 0; i < node->regions.size(); ++i)
+      add_scope(node->regions[i], extended(scope, region_name(*node, i)));
+    if (as_host_operator(*node) || node->derives_weights || node->sources.empty() || weight_of(*node) == 0)
+      continue;
     add(counts_.try_emplace(extended(scope, node->sources.front()), Count{}).first->second, count_of(*node));
   }
 }
 
 const std::optional<Count>& NominalCounts::count_of(const graph::Node& node) {
   size_t key = std::hash<std::string_view>()(node.op.name());
-  for (const expr::Expr& size : node.results.at(0).shape()) key = key * 1000003 + std::hash<expr::Expr>()(size);
+  for (const expr::Expr& size : node.results.at(0).shape())
+    key = key * 1000003 + std::hash<expr::Expr>()(size);
   std::vector<graph::TensorType> types = graph::types_of(node.inputs);
   for (auto [known, end] = counted_.equal_range(key); known != end; ++known) {
     if (known->second.inputs == types && known->second.op == node.op) return known->second.count;
@@ -78,12 +83,14 @@ void NominalCounts::share_out(const std::vector<Group>& groups, const Path& scop
     for (const graph::Node* node : group.nodes) {
       for (const std::string& source : node->sources) {
         // Of equals, the last: by then all the sizes that the count uses are known.
-        if (Claim& claim = claims[source]; weight_of(*node) >= claim.weight) claim = {weight_of(*node), &group};
+        if (Claim& claim = claims[source]; weight_of(*node) >= claim.weight)
+          claim = {weight_of(*node), &group};
       }
     }
   }
   for (const auto& [source, claim] : claims) {
-    if (const auto found = counts_.find(extended(scope, source)); found != counts_.end()) add(shares[claim.group], found->second);
+    if (const auto found = counts_.find(extended(scope, source)); found != counts_.end())
+      add(shares[claim.group], found->second);
   }
 }
 

@@ -16,8 +16,8 @@ class NominalCounts {
 
   explicit NominalCounts(const graph::Graph& imported);
 
-  // Gives each node's count to one of the kernels that came from it, so a run's calls sum to the model's count
-  // whatever branches it takes.
+  // Gives each node's count to one of the kernels that came from it, so a run's calls sum to the model's
+  // count whatever branches it takes.
   Shares share_out(const std::vector<passes::Group>& groups) const;
 
  private:

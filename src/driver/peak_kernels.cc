@@ -22,7 +22,9 @@ class PeakWriter {
 
   explicit PeakWriter(int lanes) : lanes_(lanes) {}
 
-  Expr source_vector(const Expr& position) const { return source_({expr::ramp(position * lanes_, 1, lanes_)}); }
+  Expr source_vector(const Expr& position) const {
+    return source_({expr::ramp(position * lanes_, 1, lanes_)});
+  }
   // Counts the steps of one pass of all tasks.
   Expr position() const { return task_ * steps_ + step_; }
 
@@ -38,9 +40,14 @@ class PeakWriter {
       step.push_back({Store{values, slot, update(chain, values(slot))}});
       total = total.defined() ? total + values(slot) : values(slot);
     }
-    task.push_back({For{expr::variable("pass"), passes_, Serial{}, {{For{step_, steps_, Serial{}, std::move(step)}}}}});
+    task.push_back(
+        {For{expr::variable("pass"), passes_, Serial{}, {{For{step_, steps_, Serial{}, std::move(step)}}}}});
     task.push_back({Store{sink_, {expr::ramp(task_ * PeakKernel::kSinkFloatsPerTask, 1, lanes_)}, total}});
-    return {std::move(name), {source_}, {sink_}, {tasks_, passes_, steps_}, {{For{task_, tasks_, Parallel{}, std::move(task)}}}};
+    return {std::move(name),
+            {source_},
+            {sink_},
+            {tasks_, passes_, steps_},
+            {{For{task_, tasks_, Parallel{}, std::move(task)}}}};
   }
 
  private:
@@ -50,22 +57,31 @@ class PeakWriter {
   Expr steps_ = expr::dimension("steps");
   Expr task_ = expr::variable("task");
   Expr step_ = expr::variable("step");
-  Buffer source_{"source", DType::Float32, {maximum(tasks_ * steps_ * (kSums * lanes_), PeakKernel::kLeastSourceFloats)}};
+  Buffer source_{"source",
+                 DType::Float32,
+                 {maximum(tasks_ * steps_ * (kSums * lanes_), PeakKernel::kLeastSourceFloats)}};
   Buffer sink_{"sink", DType::Float32, {tasks_ * PeakKernel::kSinkFloatsPerTask}};
 };
 
-int lanes_of(const target::Hardware& hardware) { return hardware.vector_bytes / size_in_bytes(DType::Float32); }
-int products_of(const target::Hardware& hardware) { return std::min(hardware.vector_registers - 4, kMostProducts); }
+int lanes_of(const target::Hardware& hardware) {
+  return hardware.vector_bytes / size_in_bytes(DType::Float32);
+}
+int products_of(const target::Hardware& hardware) {
+  return std::min(hardware.vector_registers - 4, kMostProducts);
+}
 
 std::vector<native::Binary> generate(const target::Target& target) {
   const target::Hardware& hardware = target.hardware;
   const PeakWriter writer(lanes_of(hardware));
-  // x * x + x accumulates in place on every architecture. From the source's value it shrinks so slowly that it
-  // never gets to the denormals, which some CPUs are slow on.
+  // x * x + x accumulates in place on every architecture. From the source's value it shrinks so slowly that
+  // it never gets to the denormals, which some CPUs are slow on.
   const auto square = [](int, const Expr& x) { return mul_add(x, x, x); };
-  const auto add = [&](int chain, const Expr& sum) { return sum + writer.source_vector(writer.position() * kSums + chain); };
-  return {native::compile(writer.write(compute_peak(hardware).symbol, products_of(hardware), square), target.cpu),
-          native::compile(writer.write(memory_peak(hardware).symbol, kSums, add), target.cpu)};
+  const auto add = [&](int chain, const Expr& sum) {
+    return sum + writer.source_vector(writer.position() * kSums + chain);
+  };
+  return {
+      native::compile(writer.write(compute_peak(hardware).symbol, products_of(hardware), square), target.cpu),
+      native::compile(writer.write(memory_peak(hardware).symbol, kSums, add), target.cpu)};
 }
 
 }  // namespace
@@ -74,7 +90,9 @@ PeakKernel compute_peak(const target::Hardware& hardware) {
   return {"peak_compute", int64_t{2} * products_of(hardware) * lanes_of(hardware)};
 }
 
-PeakKernel memory_peak(const target::Hardware& hardware) { return {"peak_memory", int64_t{kSums} * hardware.vector_bytes}; }
+PeakKernel memory_peak(const target::Hardware& hardware) {
+  return {"peak_memory", int64_t{kSums} * hardware.vector_bytes};
+}
 
 // They take as long as a small model, so a process keeps the last ones. It never waits for the mutex, which a
 // fork could have left locked.

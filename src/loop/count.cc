@@ -60,7 +60,8 @@ class OperationCounter {
 
     Count total = single(own);
     if (const For* loop = stmt.as<For>()) {
-      if (!add_repeated(total, loop->body, loop->variable, maximum(resolved(loop->extent), 0))) return std::nullopt;
+      if (!add_repeated(total, loop->body, loop->variable, maximum(resolved(loop->extent), 0)))
+        return std::nullopt;
     } else if (const If* branch = stmt.as<If>()) {
       const Expr condition = resolved(branch->condition);
       if (!add_repeated(total, branch->then_body, {}, select(condition, 1, 0)) ||
@@ -113,14 +114,15 @@ class OperationCounter {
   std::unordered_map<Expr, int64_t> operations_;
 };
 
-// An upper bound: a load reaches a new element only when an axis in its indices moves. It stops at the size of
-// the buffer after each factor, so that it cannot overflow.
+// An upper bound: a load reaches a new element only when an axis in its indices moves. It stops at the size
+// of the buffer after each factor, so that it cannot overflow.
 Expr elements_reached(const Block& block, const Expr& load) {
   const Expr all = element_count(load.buffer().shape());
   Expr reached = 1;
   for (const std::vector<Axis>* axes : {&block.spatial, &block.reduced}) {
     for (const Axis& axis : *axes)
-      reached = minimum(reached * (contains(load, axis.variable) ? axis.extent : minimum(axis.extent, 1)), all);
+      reached =
+          minimum(reached * (contains(load, axis.variable) ? axis.extent : minimum(axis.extent, 1)), all);
   }
   return reached;
 }
@@ -138,7 +140,9 @@ void Count::add(const Count& other) {
   }
 }
 
-std::optional<Count> count_operations(const Function& function) { return OperationCounter().count(function.body); }
+std::optional<Count> count_operations(const Function& function) {
+  return OperationCounter().count(function.body);
+}
 
 Expr count_bytes(const Function& function) {
   std::vector<Expr> reached(function.inputs.size(), 0);
@@ -148,7 +152,8 @@ Expr count_bytes(const Function& function) {
       for (const Expr& load : loads_in(root)) {
         const size_t input = position_of(function.inputs, load.buffer());
         if (input == reached.size()) continue;
-        reached[input] = reached[input] + (block ? elements_reached(*block, load) : element_count(load.buffer().shape()));
+        reached[input] =
+            reached[input] + (block ? elements_reached(*block, load) : element_count(load.buffer().shape()));
       }
     }
   });

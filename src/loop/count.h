@@ -28,8 +28,8 @@ struct Count {
   std::vector<Term> terms;
 };
 
-// Arithmetic on floats: 2 for a multiply-add, none for a move, comparison, conversion or change of sign, and 1
-// for anything else. Empty if it depends on the data. Loops must not be vectorized yet.
+// Arithmetic on floats: 2 for a multiply-add, none for a move, comparison, conversion or change of sign, and
+// 1 for anything else. Empty if it depends on the data. Loops must not be vectorized yet.
 std::optional<Count> count_operations(const Function& function);
 
 // The bytes of its inputs and outputs that it must touch, each counted once.

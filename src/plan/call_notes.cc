@@ -18,7 +18,8 @@ using runtime::Opcode;
 // The plan has made the checks by the time of the call.
 Register value_of(Assembler& code, const Expr& e) {
   if (const auto constant = e.as_integer()) return code.constant(*constant);
-  return code.value_of(rewrite(e, [](const Expr& part) { return part.op() == expr::Op::Checked ? part.operand(1) : part; }));
+  return code.value_of(
+      rewrite(e, [](const Expr& part) { return part.op() == expr::Op::Checked ? part.operand(1) : part; }));
 }
 
 // `write` may use the expressions in `used`, and returns the results.
@@ -83,7 +84,8 @@ Formula count_formula(Assembler& plan, const std::optional<Count>& count) {
 
 }  // namespace
 
-runtime::CallNotes notes_on(const KernelCall& call, const Entry& entry, const std::vector<TensorId>& owners, Assembler& code) {
+runtime::CallNotes notes_on(const KernelCall& call, const Entry& entry, const std::vector<TensorId>& owners,
+                            Assembler& code) {
   runtime::CallNotes notes;
   std::vector<Expr> sizes;
   bool follows_outputs = false;

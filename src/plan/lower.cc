@@ -345,7 +345,7 @@ class EntryLowering {
   std::vector<TensorId> owners_;  // for each tensor: itself, or what its chain of aliases ends at
   std::vector<std::optional<int64_t>> buffers_;  // for each owner
   std::vector<int64_t> outputs_;                 // their buffers
-  std::vector<runtime::CallNotes> notes_;  // for each call site
+  std::vector<runtime::CallNotes> notes_;        // for each call site
   int64_t arena_bytes_ = 0;
 };
 

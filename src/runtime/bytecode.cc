@@ -32,7 +32,9 @@ auto fields_of(RecordOf<Function> auto& function) {
 auto fields_of(RecordOf<CallSite> auto& site) {
   return std::tie(site.kernel, site.buffer_count, site.checks, site.nodes, site.results);
 }
-auto fields_of(RecordOf<CallResult> auto& result) { return std::tie(result.buffer, result.dtype, result.bytes); }
+auto fields_of(RecordOf<CallResult> auto& result) {
+  return std::tie(result.buffer, result.dtype, result.bytes);
+}
 
 const OpcodeInfo& info_of(Opcode opcode) { return kOpcodes[static_cast<size_t>(opcode)]; }
 

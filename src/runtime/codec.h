@@ -1,5 +1,5 @@
-// The binary form of plans and notes: a magic word, a version, then variable-length integers. A record's fields
-// are listed once, for writing and for reading, by an overload of `fields_of`.
+// The binary form of plans and notes: a magic word, a version, then variable-length integers. A record's
+// fields are listed once, for writing and for reading, by an overload of `fields_of`.
 #pragma once
 
 #include <concepts>
@@ -21,7 +21,9 @@ struct BinaryFormat {
 template <class Given, class Record>
 concept RecordOf = std::same_as<std::remove_const_t<Given>, Record>;
 
-auto fields_of(RecordOf<Instruction> auto& instruction) { return std::tie(instruction.opcode, instruction.operands); }
+auto fields_of(RecordOf<Instruction> auto& instruction) {
+  return std::tie(instruction.opcode, instruction.operands);
+}
 
 class Encoder {
  public:
@@ -67,7 +69,8 @@ class Decoder {
   void read(int64_t& value) { value = static_cast<int64_t>(next_integer()); }
   void read(Opcode& opcode) {
     const uint64_t number = next_integer();
-    if (number >= kOpcodeCount) throw invalid_model("{} is malformed: there is no opcode {}", subject_, number);
+    if (number >= kOpcodeCount)
+      throw invalid_model("{} is malformed: there is no opcode {}", subject_, number);
     opcode = static_cast<Opcode>(number);
   }
   void read(std::string& text) {

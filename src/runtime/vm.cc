@@ -188,8 +188,12 @@ void Vm::call(const Instruction& instruction, OutputAllocator& outputs) {
   for (int64_t i = 0; i < site.buffer_count; ++i) arguments_[i] = buffers_[operands[2 + i]];
   const int64_t* dims = values_of(operands.subspan(2 + site.buffer_count)).data();
   const KernelContext* context = context_.with_scratch(registers_[operands[1]]);
-  const PendingCall pending{static_cast<size_t>(operands[0]), executable_.kernels[site.kernel],
-                            std::span(arguments_).first(site.buffer_count), dims, context, registers_};
+  const PendingCall pending{static_cast<size_t>(operands[0]),
+                            executable_.kernels[site.kernel],
+                            std::span(arguments_).first(site.buffer_count),
+                            dims,
+                            context,
+                            registers_};
   if (const int32_t status = hook_ ? hook_(pending) : pending.make()) throw failure_of(site, status);
   for (const CallResult& result : site.results) {
     outputs.observe(site, static_cast<DType>(result.dtype),

@@ -40,9 +40,7 @@ def test_a_dense_layer(declared: str, rows: int) -> None:
 def test_the_nominal_count_of_a_convolution(groups: int, stride: int) -> None:
     model = parse(f"""g (float[n, 32, 15, 15] x) => (float[n, 64, a, b] y) {{
         y = Conv<group = {groups}, strides = [{stride}, {stride}], pads = [1, 1, 1, 1]>(x, w, bias) }}""")
-    counts = totals(
-        model, {"x": random(3, 32, 15, 15)}, w=random(64, 32 // groups, 3, 3), bias=random(64)
-    )
+    counts = totals(model, {"x": random(3, 32, 15, 15)}, w=random(64, 32 // groups, 3, 3), bias=random(64))
     assert counts["Nominal FLOPs"] == 3 * 64 * len(range(0, 15, stride)) ** 2 * (2 * 9 * 32 // groups + 1)
 
 

@@ -44,8 +44,7 @@ Executor: VM
 TEST(Report, TheTableCutsLongNamesBetweenCharacters) {
   std::string name;
   for (int i = 0; i < 65; ++i) name += "é";
-  EXPECT_THAT(to_table({{{{"Name", Metric::text(name)}}}}),
-              HasSubstr("\n" + name.substr(0, 122) + "...\n"));
+  EXPECT_THAT(to_table({{{{"Name", Metric::text(name)}}}}), HasSubstr("\n" + name.substr(0, 122) + "...\n"));
 }
 
 TEST(Report, JsonKeepsEveryBit) {
@@ -110,8 +109,9 @@ class Profiler : public testing::Test {
 
 TEST_F(Profiler, FollowsEachTensorToItsLastUse) {
   // x, y and their sum; y, the sum and the total; the total, the picks and the picked.
-  EXPECT_THAT(column_of(profile(model, inputs.views), column::kLiveBytes),
-              ElementsAre(Metric::count(28 + 28 + 28), Metric::count(28 + 28 + 28), Metric::count(28 + 16 + 8)));
+  EXPECT_THAT(
+      column_of(profile(model, inputs.views), column::kLiveBytes),
+      ElementsAre(Metric::count(28 + 28 + 28), Metric::count(28 + 28 + 28), Metric::count(28 + 16 + 8)));
 }
 
 TEST_F(Profiler, MeasuresEachCallAndThenTheWholeRun) {

@@ -25,7 +25,8 @@ std::string to_csv(const Report& report) {
   const std::vector<std::string> columns = columns_of(report);
   std::string csv;
   const auto add_line = [&](const auto& cell_in) {
-    for (size_t i = 0; i < columns.size(); ++i) csv.append(cell_in(columns[i])) += i + 1 < columns.size() ? ',' : '\n';
+    for (size_t i = 0; i < columns.size(); ++i)
+      csv.append(cell_in(columns[i])) += i + 1 < columns.size() ? ',' : '\n';
   };
   add_line(text_cell);
   for (const Metrics& call : report.calls) {

@@ -21,7 +21,8 @@ constexpr std::array<std::string_view, 5> kKindNames{"microseconds", "percent", 
 
 Json write_values(const Metrics& metrics) {
   Json json = Json::object();
-  for (const auto& [name, metric] : metrics) std::visit([&, &name = name](const auto& value) { json[name] = value; }, metric.value);
+  for (const auto& [name, metric] : metrics)
+    std::visit([&, &name = name](const auto& value) { json[name] = value; }, metric.value);
   return json;
 }
 
@@ -32,7 +33,8 @@ Metric read_metric(const std::string& name, const Json& value, const Json& kinds
     throw invalid_input("there is no kind '{}'; there are {}", kind_name, comma_list(kKindNames, printable));
   }
   const auto kind = static_cast<Kind>(position_of(kKindNames, kind_name));
-  const bool is_count = value.is_number_integer() && !(value.is_number_unsigned() && value.get<uint64_t>() > INT64_MAX);
+  const bool is_count =
+      value.is_number_integer() && !(value.is_number_unsigned() && value.get<uint64_t>() > INT64_MAX);
   if (kind == Kind::Text && value.is_string()) return Metric::text(value.get<std::string>());
   if (kind == Kind::Count && is_count) return Metric::count(value.get<int64_t>());
   if (kind != Kind::Text && kind != Kind::Count && value.is_number()) return {kind, value.get<double>()};
@@ -41,7 +43,8 @@ Metric read_metric(const std::string& name, const Json& value, const Json& kinds
 
 Report read_report(const Json& json) {
   if (json.at("version") != kReportVersion) {
-    throw unsupported("the report has version {}, but this runtime reads version {}", json.at("version").dump(), kReportVersion);
+    throw unsupported("the report has version {}, but this runtime reads version {}",
+                      json.at("version").dump(), kReportVersion);
   }
   const auto read_metrics = [&](const Json& values) {
     Metrics metrics;
@@ -50,7 +53,8 @@ Report read_report(const Json& json) {
     return metrics;
   };
   Report report{.configuration = read_metrics(json.at("configuration"))};
-  for (const Json& call : json.at("calls").get_ref<const Json::array_t&>()) report.calls.push_back(read_metrics(call));
+  for (const Json& call : json.at("calls").get_ref<const Json::array_t&>())
+    report.calls.push_back(read_metrics(call));
   for (const auto& [device, totals] : json.at("device_metrics").get_ref<const Json::object_t&>())
     report.device_metrics[printable(device)] = read_metrics(totals);
   return report;
@@ -95,7 +99,8 @@ std::string to_trace(const Report& report) {
   const auto number_in = [](const Metrics& call, const char* name, double otherwise) {
     return call.contains(name) && call.at(name).kind != Kind::Text ? call.at(name).number() : otherwise;
   };
-  Json events = Json::array({{{"ph", "M"}, {"pid", 1}, {"name", "process_name"}, {"args", {{"name", "tilery"}}}}});
+  Json events =
+      Json::array({{{"ph", "M"}, {"pid", 1}, {"name", "process_name"}, {"args", {{"name", "tilery"}}}}});
   std::vector<Json> devices;
   double end = 0;
   for (const Metrics& call : report.calls) {
@@ -104,22 +109,32 @@ std::string to_trace(const Report& report) {
     const size_t thread = position_of(devices, device) + 1;
     if (thread > devices.size()) {
       devices.push_back(device);
-      events.push_back({{"ph", "M"}, {"pid", 1}, {"tid", thread}, {"name", "thread_name"}, {"args", {{"name", device}}}});
+      events.push_back(
+          {{"ph", "M"}, {"pid", 1}, {"tid", thread}, {"name", "thread_name"}, {"args", {{"name", device}}}});
     }
     const double start = number_in(call, column::kStart, end);
     end = start + number_in(call, column::kDuration, 0);
     const double timestamp = nanoseconds(start) / 1000;
-    events.push_back({{"ph", "X"}, {"pid", 1}, {"tid", thread}, {"cat", "kernel"},
-                      {"name", values.value(column::kName, Json("call"))}, {"ts", timestamp},
-                      {"dur", (nanoseconds(end) - nanoseconds(start)) / 1000}, {"args", values}});
+    events.push_back({{"ph", "X"},
+                      {"pid", 1},
+                      {"tid", thread},
+                      {"cat", "kernel"},
+                      {"name", values.value(column::kName, Json("call"))},
+                      {"ts", timestamp},
+                      {"dur", (nanoseconds(end) - nanoseconds(start)) / 1000},
+                      {"args", values}});
     if (call.contains(column::kLiveBytes)) {
-      events.push_back({{"ph", "C"}, {"pid", 1}, {"name", "Memory"}, {"ts", timestamp},
+      events.push_back({{"ph", "C"},
+                        {"pid", 1},
+                        {"name", "Memory"},
+                        {"ts", timestamp},
                         {"args", {{column::kLiveBytes, values.at(column::kLiveBytes)}}}});
     }
   }
-  const Json trace{{"traceEvents", events},
-                   {"displayTimeUnit", "ms"},
-                   {"otherData", {{"version", kReportVersion}, {"configuration", write_values(report.configuration)}}}};
+  const Json trace{
+      {"traceEvents", events},
+      {"displayTimeUnit", "ms"},
+      {"otherData", {{"version", kReportVersion}, {"configuration", write_values(report.configuration)}}}};
   return trace.dump() + '\n';
 }
 

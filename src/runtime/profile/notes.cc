@@ -7,12 +7,17 @@
 
 namespace tilery::runtime {
 
-auto fields_of(RecordOf<Notes> auto& notes) { return std::tie(notes.entries, notes.compute_peak, notes.memory_peak); }
+auto fields_of(RecordOf<Notes> auto& notes) {
+  return std::tie(notes.entries, notes.compute_peak, notes.memory_peak);
+}
 auto fields_of(RecordOf<PeakKernel> auto& kernel) { return std::tie(kernel.symbol, kernel.work_per_step); }
 auto fields_of(RecordOf<CallNotes> auto& call) {
-  return std::tie(call.arguments, call.sizes, call.operations, call.nominal_operations, call.bytes, call.is_float64);
+  return std::tie(call.arguments, call.sizes, call.operations, call.nominal_operations, call.bytes,
+                  call.is_float64);
 }
-auto fields_of(RecordOf<ArgumentNotes> auto& argument) { return std::tie(argument.use, argument.dtype, argument.rank); }
+auto fields_of(RecordOf<ArgumentNotes> auto& argument) {
+  return std::tie(argument.use, argument.dtype, argument.rank);
+}
 auto fields_of(RecordOf<Formula> auto& formula) {
   return std::tie(formula.parameters, formula.register_count, formula.code, formula.results);
 }
@@ -29,8 +34,9 @@ bool is_index(int64_t value, int64_t count) { return value >= 0 && value < count
 
 void check(const Formula& formula, const Function& function) {
   const int64_t parameters = std::ssize(formula.parameters);
-  require(formula.register_count >= parameters && formula.register_count <= parameters + std::ssize(formula.code),
-          "a count is out of range");
+  require(
+      formula.register_count >= parameters && formula.register_count <= parameters + std::ssize(formula.code),
+      "a count is out of range");
   for (const int64_t parameter : formula.parameters)
     require(is_index(parameter, function.register_count), "a parameter is out of range");
   for (const int64_t result : formula.results)
@@ -95,7 +101,8 @@ Notes parse_notes(Bytes bytes, const Plan& plan) {
   for (size_t entry = 0; entry < notes.entries.size(); ++entry) {
     const Function& function = plan.functions[entry];
     require(notes.entries[entry].size() == function.sites.size(), "its calls are not the plan's");
-    for (size_t i = 0; i < function.sites.size(); ++i) check(notes.entries[entry][i], function.sites[i], function);
+    for (size_t i = 0; i < function.sites.size(); ++i)
+      check(notes.entries[entry][i], function.sites[i], function);
   }
   return notes;
 }

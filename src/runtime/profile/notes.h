@@ -41,8 +41,8 @@ struct CallNotes {
   int64_t is_float64 = 0;
 };
 
-// A kernel that does nothing but saturate one resource. Its buffers are a source and a sink of floats, and its
-// dimensions are the numbers of parallel tasks, of passes in a task, and of steps in a pass.
+// A kernel that does nothing but saturate one resource. Its buffers are a source and a sink of floats, and
+// its dimensions are the numbers of parallel tasks, of passes in a task, and of steps in a pass.
 struct PeakKernel {
   static constexpr int64_t kSinkFloatsPerTask = 64;
   static constexpr int64_t kLeastSourceFloats = 4096;
@@ -55,7 +55,7 @@ struct PeakKernel {
 struct Notes {
   std::vector<std::vector<CallNotes>> entries;  // for each call site of each function
   PeakKernel compute_peak;                      // its work is float32 operations
-  PeakKernel memory_peak;                       // its work is bytes, and each task reads its own part of the source
+  PeakKernel memory_peak;  // its work is bytes, and each task reads its own part of the source
 };
 
 std::string serialize(const Notes& notes);

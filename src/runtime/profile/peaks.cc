@@ -23,11 +23,14 @@ constexpr Seconds kShortestRepeat{0.002};
 class PeakMeter {
  public:
   PeakMeter(const Model& model, int64_t source_bytes)
-      : library_(model.artifact().code(model.variant())), context_(model.thread_pool()), tasks_(model.threads()),
+      : library_(model.artifact().code(model.variant())),
+        context_(model.thread_pool()),
+        tasks_(model.threads()),
         sink_(tasks_ * PeakKernel::kSinkFloatsPerTask) {
     const int64_t floats = std::max<int64_t>(source_bytes / sizeof(float), PeakKernel::kLeastSourceFloats);
     // Untouched pages would all be one page of zeros, which a cache holds.
-    std::fill_n(reinterpret_cast<float*>(source_.reserve(floats * sizeof(float))), floats, PeakKernel::kSourceValue);
+    std::fill_n(reinterpret_cast<float*>(source_.reserve(floats * sizeof(float))), floats,
+                PeakKernel::kSourceValue);
   }
 
   // Work for each second, in the fastest repeat.
@@ -42,7 +45,9 @@ class PeakMeter {
       const auto start = Clock::now();
       kernel(buffers.data(), dims.data(), context);
       const Seconds time = Clock::now() - start;
-      if (time.count() > 0) best = std::max(best, static_cast<double>(tasks_ * passes * steps * peak.work_per_step) / time.count());
+      if (time.count() > 0)
+        best =
+            std::max(best, static_cast<double>(tasks_ * passes * steps * peak.work_per_step) / time.count());
       if (time < kShortestRepeat) {
         passes *= 2;
       } else {

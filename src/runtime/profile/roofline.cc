@@ -19,7 +19,8 @@ Floors floors_of(const CallWork& work, const Peaks& peaks) {
   if (level != peaks.bytes.begin()) --level;
   // A vector holds half as many float64.
   const double operations_per_second = peaks.operations / (work.is_float64 ? 2 : 1);
-  return {static_cast<double>(*work.operations) / operations_per_second, static_cast<double>(*work.bytes) / level->second};
+  return {static_cast<double>(*work.operations) / operations_per_second,
+          static_cast<double>(*work.bytes) / level->second};
 }
 
 // A quotient by zero is left out.
@@ -27,7 +28,8 @@ void add_columns(Metrics& row, const CallWork& work, std::optional<double> least
   const auto add_count = [&](const char* name, std::optional<int64_t> count) {
     if (count) row[name] = Metric::count(*count);
   };
-  const auto add_ratio = [&](const char* name, std::optional<double> dividend, std::optional<double> divisor) {
+  const auto add_ratio = [&](const char* name, std::optional<double> dividend,
+                             std::optional<double> divisor) {
     if (dividend && divisor > 0) row[name] = Metric::ratio(*dividend / *divisor);
   };
   const double seconds = row.at(column::kDuration).number() / 1e6;

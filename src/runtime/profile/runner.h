@@ -10,8 +10,12 @@ namespace tilery::runtime {
 class Runner final : private OutputAllocator {
  public:
   // `poll` may throw to end the profiling.
-  Runner(const Model& model, ThreadPool& threads, std::span<const TensorView> inputs, std::function<void()> poll)
-      : signature_(model.signature()), vm_(model.executable(), threads), inputs_(inputs), poll_(std::move(poll)) {}
+  Runner(const Model& model, ThreadPool& threads, std::span<const TensorView> inputs,
+         std::function<void()> poll)
+      : signature_(model.signature()),
+        vm_(model.executable(), threads),
+        inputs_(inputs),
+        poll_(std::move(poll)) {}
 
   void run(CallHook hook = {}) {
     poll();

@@ -51,16 +51,18 @@ class Lifetimes {
 
 class Surveyor {
  public:
-  Surveyor(const std::vector<CallNotes>& notes, bool counts_work) : notes_(notes), counts_work_(counts_work) {}
+  Surveyor(const std::vector<CallNotes>& notes, bool counts_work)
+      : notes_(notes), counts_work_(counts_work) {}
 
   void add(const PendingCall& call) {
     if (calls_.size() == kMostCalls)
-      throw unsupported("the run makes more than {} calls; profile it with inputs that loop less", kMostCalls);
+      throw unsupported("the run makes more than {} calls; profile it with inputs that loop less",
+                        kMostCalls);
     const CallNotes& notes = notes_[call.site];
     SurveyedCall surveyed{call.site, follow_arguments(call, notes)};
     if (counts_work_) {
-      surveyed.work = {count(notes.operations, call), count(notes.nominal_operations, call), count(notes.bytes, call),
-                       notes.is_float64 != 0};
+      surveyed.work = {count(notes.operations, call), count(notes.nominal_operations, call),
+                       count(notes.bytes, call), notes.is_float64 != 0};
     }
     calls_.push_back(std::move(surveyed));
   }
@@ -75,7 +77,8 @@ class Surveyor {
   // Returns their shapes.
   std::string follow_arguments(const PendingCall& call, const CallNotes& notes) {
     const std::vector<int64_t> sizes = evaluate(notes.sizes, call.registers);
-    if (sizes.size() != notes.sizes.results.size()) throw invalid_input("the inputs are too large: a size overflows");
+    if (sizes.size() != notes.sizes.results.size())
+      throw invalid_input("the inputs are too large: a size overflows");
     std::span<const int64_t> rest = sizes;
     std::string shapes;
     for (size_t i = 0; i < notes.arguments.size(); ++i) {
@@ -84,7 +87,8 @@ class Surveyor {
       const std::span<const int64_t> shape = rest.first(argument.rank);
       rest = rest.subspan(argument.rank);
       if (argument.use != ArgumentNotes::Weight) {
-        lifetimes_.use(call.buffers[i], static_cast<int64_t>(byte_count(dtype, shape)), calls_.size(), argument.use != ArgumentNotes::Input);
+        lifetimes_.use(call.buffers[i], static_cast<int64_t>(byte_count(dtype, shape)), calls_.size(),
+                       argument.use != ArgumentNotes::Input);
       }
       if (argument.use != ArgumentNotes::Workspace)
         shapes += fmt::format("{}{}{}", shapes.empty() ? "" : ", ", name_of(dtype), shape_text(shape));

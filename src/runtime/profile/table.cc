@@ -19,7 +19,8 @@ constexpr size_t kWidestName = 64;
 
 std::string text_in(const Metrics& row, std::string_view name) {
   const auto found = row.find(name);
-  return found != row.end() && found->second.kind == Kind::Text ? std::get<std::string>(found->second.value) : "";
+  return found != row.end() && found->second.kind == Kind::Text ? std::get<std::string>(found->second.value)
+                                                                : "";
 }
 
 double duration_of(const Metrics& row) {
@@ -56,7 +57,8 @@ Metrics merge(const Rows& rows) {
   }
   Metrics merged;
   for (const auto& [name, metrics] : columns)
-    merged.emplace(name, metrics.front()->kind == Kind::Text ? merge_texts(name, metrics) : merge_numbers(metrics));
+    merged.emplace(name,
+                   metrics.front()->kind == Kind::Text ? merge_texts(name, metrics) : merge_numbers(metrics));
   return merged;
 }
 
@@ -78,7 +80,9 @@ Metrics column_sums(const std::vector<Metrics>& calls) {
   Rows all;
   for (const Metrics& call : calls) all.push_back(&call);
   Metrics sums = merge(all);
-  std::erase_if(sums, [](const auto& cell) { return cell.second.kind == Kind::Text || cell.second.kind == Kind::Ratio; });
+  std::erase_if(sums, [](const auto& cell) {
+    return cell.second.kind == Kind::Text || cell.second.kind == Kind::Ratio;
+  });
   sums[column::kName] = Metric::text("Sum");
   return sums;
 }
@@ -114,15 +118,18 @@ size_t width_of(std::string_view text) { return std::ranges::count_if(text, star
 std::string shortened(const std::string& name) {
   if (width_of(name) <= kWidestName) return name;
   size_t end = 0;
-  for (size_t kept = 0; kept < kWidestName - 3 || !starts_character(name[end]); ++end) kept += starts_character(name[end]);
+  for (size_t kept = 0; kept < kWidestName - 3 || !starts_character(name[end]); ++end)
+    kept += starts_character(name[end]);
   return name.substr(0, end) + "...";
 }
 
 // The shapes come last because they are long. What places a call on the timeline means nothing in a sum.
 std::vector<std::string> table_columns(const Report& report) {
-  std::vector<std::string> columns{column::kName, column::kDuration, column::kPercent, column::kDevice, column::kCount};
+  std::vector<std::string> columns{column::kName, column::kDuration, column::kPercent, column::kDevice,
+                                   column::kCount};
   for (const std::string& name : columns_of(report)) {
-    if (name != column::kShapes && name != column::kStart && name != column::kLiveBytes) add_once(columns, name);
+    if (name != column::kShapes && name != column::kStart && name != column::kLiveBytes)
+      add_once(columns, name);
   }
   columns.emplace_back(column::kShapes);
   return columns;
@@ -164,7 +171,8 @@ std::string to_table(const Report& report, const TableOptions& options) {
     rows.back()[column::kName] = Metric::text("Total");
   }
   std::string table = lay_out(table_columns(report), rows, rule) + "\nConfiguration\n-------------\n";
-  for (const auto& [name, metric] : report.configuration) table += fmt::format("{}: {}\n", name, cell_of(metric));
+  for (const auto& [name, metric] : report.configuration)
+    table += fmt::format("{}: {}\n", name, cell_of(metric));
   return table;
 }
 
