@@ -100,7 +100,8 @@ class Array {
 
   static Array empty(tilery_dtype dtype, const std::vector<int64_t>& shape, const char* device = nullptr,
                      const char* scope = nullptr) {
-    return Array(result_of<tilery_array*>(tilery_array_empty, dtype, shape.size(), shape.data(), device, scope));
+    return Array(
+        result_of<tilery_array*>(tilery_array_empty, dtype, shape.size(), shape.data(), device, scope));
   }
   // The memory must outlive everything that holds it.
   static Array wrap(const tilery_tensor& memory) {
@@ -114,7 +115,8 @@ class Array {
   std::string_view device() const { return tilery_array_device(get()); }
 
   Array view(tilery_dtype dtype, const std::vector<int64_t>& shape, size_t byte_offset = 0) const {
-    return Array(result_of<tilery_array*>(tilery_array_view, get(), dtype, shape.size(), shape.data(), byte_offset));
+    return Array(
+        result_of<tilery_array*>(tilery_array_view, get(), dtype, shape.size(), shape.data(), byte_offset));
   }
   void copy_from(const Array& source) const { check(tilery_array_copy(get(), source.get())); }
   DLManagedTensorVersioned* to_dlpack() const {

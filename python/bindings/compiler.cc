@@ -8,7 +8,7 @@ namespace {
 
 nb::bytes compile(const nb::bytes& model, bool is_path, const nb::bytes& target, const nb::dict& shapes,
                   const nb::dict& dims, const nb::list& output_names, const nb::bytes& dump_directory,
-                  const nb::bytes& weights_path, size_t weights_limit, int output_descriptor) {
+                  const nb::bytes& weights_path, size_t weights_limit, bool winograd, int output_descriptor) {
   driver::CompileOptions options{.target = string_of(target),
                                  .dump_directory = string_of(dump_directory),
                                  .progress = [](std::string_view, double) { check_signals(); }};
@@ -21,6 +21,7 @@ nb::bytes compile(const nb::bytes& model, bool is_path, const nb::bytes& target,
   for (const nb::handle name : output_names) options.output_names.push_back(string_of(name));
 
   options.weights_limit = weights_limit;
+  options.winograd = winograd;
   const std::string weights_name = string_of(weights_path);
 
   driver::ModelSource source = bytes_of(view_of(model));

@@ -49,6 +49,7 @@ def compile(
     dump: StrPath | None = None,
     weights: StrPath | None = None,
     weights_limit: int = 1024,
+    winograd: bool = True,
 ) -> Artifact:
     """Compiles an ONNX model, without the GIL.
 
@@ -60,6 +61,7 @@ def compile(
         output_names: Tensors to compute instead of the model's outputs.
         dump: A folder for the IR after each pass, and the assembly.
         weights: A file for the weights of at least `weights_limit` bytes, which the artifact then leaves out.
+        winograd: Whether convolutions may use Winograd's algorithm, which spreads a NaN across its tile.
     """
     # Imported here, because it loads LLVM.
     from tilery import _compiler
@@ -80,6 +82,7 @@ def compile(
             b"" if dump is None else encode_path(dump),
             b"" if weights is None else encode_path(weights),
             to_integer(weights_limit, "weights_limit"),
+            bool(winograd),
             output.fileno(),
         )
         return Artifact(_runtime.Artifact.open_descriptor(output.fileno()), json.loads(report))

@@ -8,6 +8,7 @@ def compile(
     dump_directory: bytes,
     weights_path: bytes,
     weights_limit: int,
+    winograd: bool,
     output_descriptor: int,
     /,
 ) -> bytes: ...

@@ -1,2 +1,2 @@
-tilery_library(backend tilery_graph tilery_target)
+tilery_library(backend tilery_ops tilery_target)
 tilery_tests(backend)

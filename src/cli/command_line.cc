@@ -112,6 +112,9 @@ void add_compile(CLI::App& parent, const Compiler& compiler) {
                  options.target = targets.front();
                });
   add_import_options(app, options);
+  app.add_flag_callback(
+      "--no-winograd", [&options] { options.winograd = false; },
+      "Compute every convolution directly, so that a NaN spreads no further than its windows");
   auto* weights =
       app.add_option("--weights", command->weights, "Write the large weights to this file, not the artifact")
           ->type_name("FILE");

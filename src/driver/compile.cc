@@ -50,6 +50,7 @@ runtime::Properties recorded_options(const CompileOptions& options) {
                                              ? fmt::format("{}", range.min)
                                              : fmt::format("{}..{}", range.min, range.max));
   }
+  if (!options.winograd) recorded.emplace_back("winograd", "off");
   if (!options.output_names.empty())
     recorded.emplace_back("output-names", fmt::format("{}", fmt::join(options.output_names, ",")));
   return recorded;
@@ -95,7 +96,8 @@ Report compile(const ModelSource& model, const CompileOptions& options, File& ou
   journal.phase("count", 0.03, [&] { nominal.emplace(graph); });
   journal.phase("optimize", 0.05, [&] {
     groups = options.is_reference ? passes::keep_as_written(graph)
-                                  : passes::optimize(graph, cpu::Backend(), observer_for(journal));
+                                  : passes::optimize(graph, cpu::Backend(target.hardware, options.winograd),
+                                                     observer_for(journal));
   });
 
   KernelSet kernels("kernels", target, options.is_reference);

@@ -33,6 +33,7 @@ struct CompileOptions {
   std::vector<std::string> output_names;               // empty for the model's own outputs
   std::filesystem::path dump_directory;                // empty for no dumps
   Progress progress;                                   // may be empty
+  bool winograd = true;                                // whether convolutions may use that algorithm
   // For `verify`: nothing is rewritten, fused or scheduled.
   bool is_reference = false;
   // An empty file for the weights of at least that many bytes, which the artifact then leaves out.

@@ -43,6 +43,12 @@ size_t hash_of(const NodeContent& content) {
 
 }  // namespace
 
+Node::Node(NodeContent content, size_t content_hash) : NodeContent(std::move(content)), hash(content_hash) {
+  if (const auto* variable = std::get_if<VariableInfo>(&payload))
+    variable_bits = uint64_t{1} << (variable->serial % 64);
+  for (const Expr& operand : operands) variable_bits |= operand.node()->variable_bits;
+}
+
 Node::~Node() {
   Shard& shard = shard_of(hash);
   const std::scoped_lock lock(shard.mutex);

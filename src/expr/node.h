@@ -26,9 +26,11 @@ struct NodeContent {
 };
 
 struct Node : NodeContent, std::enable_shared_from_this<Node> {
-  Node(NodeContent content, size_t content_hash) : NodeContent(std::move(content)), hash(content_hash) {}
+  Node(NodeContent content, size_t content_hash);
   ~Node();
   size_t hash;
+  // One bit for each variable inside, which others may share. It lets a search skip most of an expression.
+  uint64_t variable_bits = 0;
 };
 
 // The one expression with this content.

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <cstdint>
+#include <span>
 #include <string_view>
+#include <vector>
 
 namespace tilery::graph {
 
 struct Node;
+class Value;
+using Nodes = std::span<const Node* const>;
 
 // What the graph passes need to know about a back end.
 class Backend {
@@ -15,6 +20,12 @@ class Backend {
   virtual bool supports(const Node& node) const = 0;
   // Asked about convolutions and pools.
   virtual bool wants_channels_last(const Node& node) const = 0;
+  // The tile for a convolution that could use Winograd's algorithm; empty to compute it directly.
+  virtual std::vector<int64_t> winograd_tile(const Node& conv) const = 0;
+  // Whether two kernels should be one, so that the value between them need never be stored whole.
+  virtual bool wants_chain(Nodes producer, const Value& between, Nodes consumer) const = 0;
+  // With the sizes that the back end plans for in place of dimensions.
+  virtual double typical_bytes(const Value& value) const = 0;
 };
 
 }  // namespace tilery::graph

@@ -115,7 +115,8 @@ bool can_derive_weights(const Node& node) {
   if (as_host_operator(node) || !std::ranges::all_of(node.inputs, &Value::is_weight)) return false;
   std::optional<int64_t> written = total_bytes(node.results);
   // An attribute, such as the start of a slice, can depend on a dimension that no shape shows.
-  return written && written <= total_bytes(node.inputs) && function_of(node).dims.empty();
+  return written && (written <= total_bytes(node.inputs) || node.op.may_widen_weights()) &&
+         function_of(node).dims.empty();
 }
 
 }  // namespace tilery::graph

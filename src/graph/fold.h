@@ -11,7 +11,8 @@ namespace tilery::graph {
 // fails.
 std::optional<Values> fold(Builder& builder, const Node& node);
 
-// Whether the node reads only weights, and storing its results takes no more room than storing those.
+// Whether the node reads only weights, and storing its results takes no more room than storing those, unless
+// the operator allows it.
 bool can_derive_weights(const Node& node);
 
 }  // namespace tilery::graph

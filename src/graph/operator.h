@@ -7,7 +7,8 @@
 //   bool operator==(const Self&) const;
 //
 // One with several results returns vectors from both, and `compute` takes `Types results`. Where they apply,
-// it also has `attributes`, `reduced_axes` and `permuted`, as described in class Operator.
+// it also has `attributes`, `reduced_axes`, `permuted` and `may_widen_weights`, as described in class
+// Operator.
 #pragma once
 
 #include <concepts>
@@ -88,6 +89,10 @@ class Operator {
   // original ones. Inputs of rank 0 stay as they are; other ranks are first raised to that of the result.
   std::optional<Operator> permuted(const Axes& order) const { return self_->permuted(order); }
 
+  // Whether its results are worth storing in place of the weights that they come from, even if they are
+  // larger.
+  bool may_widen_weights() const { return self_->may_widen_weights(); }
+
   template <class Definition>
   const Definition* as() const {
     const auto* holder = dynamic_cast<const Holder<Definition>*>(self_.get());
@@ -106,6 +111,7 @@ class Operator {
     virtual std::vector<Buffer> compute(loop::Builder& b, Buffers inputs, Types results) const = 0;
     virtual Axes reduced_axes() const = 0;
     virtual std::optional<Operator> permuted(const Axes& order) const = 0;
+    virtual bool may_widen_weights() const = 0;
     virtual bool equals(const Operator& other) const = 0;
   };
   template <class Definition>
@@ -142,6 +148,10 @@ struct Operator::Holder final : Interface {
   std::optional<Operator> permuted([[maybe_unused]] const Axes& order) const override {
     if constexpr (requires { definition.permuted(order); }) return Operator(definition.permuted(order));
     return std::nullopt;
+  }
+  bool may_widen_weights() const override {
+    if constexpr (requires { Definition::may_widen_weights; }) return Definition::may_widen_weights;
+    return false;
   }
   bool equals(const Operator& other) const override {
     const Definition* same_kind = other.as<Definition>();

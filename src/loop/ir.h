@@ -43,6 +43,7 @@ struct Block {
 struct Serial {};
 struct Parallel {};
 struct Unrolled {};
+constexpr int64_t kMostUnrolled = 256;
 // Runs `lanes` iterations at a time, and the remainder under a mask.
 struct Vectorized {
   int lanes;
@@ -51,9 +52,10 @@ struct Vectorized {
 struct Tensorized {
   int lanes;
   bool is_padded = false;  // the vector operand can be read past the tile's last column
-  // The tile fetches this part of the vector operand's next panel, which has that many parts.
+  // The tile fetches this part of a later panel of the vector operand, which has that many parts.
   Expr prefetch_part;
   Expr prefetch_parts;
+  int64_t panels_ahead = 1;
 };
 using LoopKind = std::variant<Serial, Parallel, Unrolled, Vectorized, Tensorized>;
 

@@ -1,6 +1,7 @@
 #include "loop/region.h"
 
 #include <algorithm>
+#include <set>
 
 #include "loop/walk.h"
 
@@ -35,7 +36,71 @@ Trend trend_of(const Expr& index, const Expr& variable, expr::Analyzer& analyzer
   }
 }
 
+constexpr int64_t kMostTrials = 8192;
+
+// A part of `index` to try every value of. A remainder has few, even if its dividend has no bound.
+Expr unknown_in(const Expr& index) {
+  Expr unknown;
+  for_each_node(index, [&](const Expr& e) {
+    if (e.op() == Op::FloorMod && e.operand(1).as_integer()) unknown = e;
+  });
+  if (unknown.defined()) return unknown;
+  const std::vector<Expr> variables = variables_in(index);
+  return variables.empty() ? Expr() : variables.front();
+}
+
+// Shows `is_enough` one value after another. `run` returns whether it saw them all, or had enough.
+class ValueSearch {
+ public:
+  ValueSearch(expr::Analyzer& analyzer, std::function<bool(int64_t)> is_enough)
+      : analyzer_(analyzer), is_enough_(std::move(is_enough)) {}
+
+  bool run(const Expr& index) {
+    return loads_in(index).empty() && visit(analyzer_.simplify(index), kMostTrials);
+  }
+
+ private:
+  bool visit(const Expr& index, int64_t trials) {
+    if (const std::optional<int64_t> value = index.as_integer()) {
+      is_done_ = is_enough_(*value);
+      return true;
+    }
+    const Expr unknown = unknown_in(index);
+    if (!unknown.defined()) return false;
+    const expr::Interval range = analyzer_.bounds(unknown);
+    if (range.min < 0 || range.max < range.min || range.max - range.min >= trials) return false;
+    const int64_t count = range.max - range.min + 1;
+    for (int64_t i = 0; i < count && !is_done_; ++i) {
+      if (!visit(substitute(index, {{unknown, range.min + i}}), trials / count)) return false;
+    }
+    return true;
+  }
+
+  expr::Analyzer& analyzer_;
+  std::function<bool(int64_t)> is_enough_;
+  bool is_done_ = false;
+};
+
 }  // namespace
+
+std::optional<std::vector<int64_t>> possible_values(const Expr& index, expr::Analyzer& analyzer) {
+  const expr::Interval range = analyzer.bounds(index);
+  std::set<int64_t> values;
+  const bool is_complete = ValueSearch(analyzer, [&](int64_t value) {
+                             if (value >= range.min && value <= range.max) values.insert(value);
+                             return !values.empty() && range.min == range.max - (std::ssize(values) - 1);
+                           }).run(index);
+  return is_complete ? std::optional(std::vector(values.begin(), values.end())) : std::nullopt;
+}
+
+int64_t largest_value(const Expr& index, expr::Analyzer& analyzer) {
+  const int64_t bound = analyzer.bounds(index).max;
+  int64_t largest = INT64_MIN;
+  const bool is_complete = ValueSearch(analyzer, [&](int64_t value) {
+                             return (largest = std::max(largest, value)) >= bound;
+                           }).run(index);
+  return is_complete ? std::min(largest, bound) : bound;
+}
 
 std::optional<Span> span_of(const Expr& index, std::span<For* const> loops, expr::Analyzer& analyzer) {
   if (!loads_in(index).empty()) return std::nullopt;
@@ -47,7 +112,7 @@ std::optional<Span> span_of(const Expr& index, std::span<For* const> loops, expr
     // The inner half of a split has an extent that moves with the outer half, which would hide the trend.
     if (std::ranges::any_of(loops.first(i),
                             [&](const For* outer) { return contains(extent, outer->variable); })) {
-      const int64_t most = analyzer.bounds(extent).max;
+      const int64_t most = largest_value(extent, analyzer);
       if (most == INT64_MAX) return std::nullopt;
       extent = most;
       span.is_tight = false;

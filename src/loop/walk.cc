@@ -6,7 +6,6 @@
 #include "support/overloaded.h"
 
 namespace tilery::loop {
-namespace {
 
 void expand_loops(Body& body, const LoopExpansion& expand, expr::Analyzer& analyzer) {
   Body expanded;
@@ -23,8 +22,6 @@ void expand_loops(Body& body, const LoopExpansion& expand, expr::Analyzer& analy
   }
   body = std::move(expanded);
 }
-
-}  // namespace
 
 std::vector<Body*> bodies_of(Stmt& stmt) {
   if (auto* loop = stmt.as<For>()) return {&loop->body};

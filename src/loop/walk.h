@@ -26,6 +26,7 @@ void for_each_stmt(const Body& body, const std::function<void(const Stmt&)>& vis
 // analyzer knows the loops around it.
 using LoopExpansion = std::function<std::optional<Body>(For&, expr::Analyzer&)>;
 void expand_loops(Body& body, const LoopExpansion& expand);
+void expand_loops(Body& body, const LoopExpansion& expand, expr::Analyzer& analyzer);
 
 // Replaces every expression of every statement.
 void map_exprs(Body& body, const std::function<Expr(const Expr&)>& change);

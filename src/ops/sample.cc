@@ -158,7 +158,8 @@ Value deformed_taps(graph::Builder& g, const Value& image, const Value& offsets,
       }
       Tap bilinear = tap_at(extents, point, corner, {});
       Expr pixel = widened(pixel_or_zero(in[0], at, bilinear.pixel)) * bilinear.weight;
-      return in.size() == 3 ? pixel * widened(in[2](joined({{at[0], tap}, place}))) : pixel;
+      if (in.size() < 3) return pixel;
+      return pixel * widened(in[2](joined({{at[0], tap}, place})));
     };
     return std::vector{b.reduce("taps", results[0].shape, loop::Combiner::Sum, Shape(rank, 2), term)};
   };

@@ -47,6 +47,13 @@ class LayoutChooser {
       inputs[0] = ops::transpose(g, inputs[0], channels_last_order(inputs[0].rank()));
       return add_pending(g, *windowed, inputs);
     }
+    // A model may itself work channels-last between its convolutions. Of rank 3, this could be either way.
+    const auto* transpose = node.op.as<ops::Transpose>();
+    if (transpose && transpose->order.size() > 3 &&
+        ops::inverse_of(transpose->order) == channels_last_order(node.results[0].rank())) {
+      pending_.insert(node.results[0]);
+      return std::nullopt;
+    }
     return follow_inputs(g, node);
   }
 

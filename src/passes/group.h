@@ -15,7 +15,7 @@ struct Group {
   };
 
   Kind kind = Kind::Kernel;
-  std::vector<const graph::Node*> nodes;  // in the graph's order
+  std::vector<const graph::Node*> nodes;  // in an order in which they can run
   // Each is listed once. Constants of one element are part of the code, and are not inputs.
   graph::Values inputs;
   graph::Values outputs;

@@ -24,6 +24,9 @@ void fold_into_convolutions(graph::Graph& graph);
 // nodes that follow, so that the transposes between them cancel.
 void choose_layouts(graph::Graph& graph, const graph::Backend& backend);
 
+// Gives Winograd's algorithm to the channels-last convolutions that the back end has a tile for.
+void use_winograd(graph::Graph& graph, const graph::Backend& backend);
+
 // Copies each output that is an input, a weight or another output, so that every one has a kernel to write
 // it.
 void separate_outputs(graph::Graph& graph);
@@ -34,5 +37,8 @@ void check_support(const graph::Graph& graph, const graph::Backend& backend);
 // Partitions the nodes into groups, in an order in which they can run. The limit on a group's nodes bounds
 // the depth of a kernel's expressions, and the time to compile it.
 std::vector<Group> fuse(const graph::Graph& graph, size_t most_nodes = 64);
+
+// Joins kernels to their only consumers where the back end wants it, across the largest values first.
+void chain(std::vector<Group>& groups, const graph::Graph& graph, const graph::Backend& backend);
 
 }  // namespace tilery::passes

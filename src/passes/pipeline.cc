@@ -38,9 +38,10 @@ class Runner {
     }
   }
 
-  std::vector<Group> run_fusion() const {
+  std::vector<Group> run_fusion(const graph::Backend& backend) const {
     Clock::time_point start = Clock::now();
     std::vector<Group> groups = fuse(graph_);
+    chain(groups, graph_, backend);
     report("fuse", start, [&] { return to_string(groups); });
     return groups;
   }
@@ -69,10 +70,11 @@ std::vector<Group> optimize(Graph& graph, const graph::Backend& backend, const O
   // These two also clear up the transposes that the layouts left.
   runner.run("simplify", simplify);
   runner.run("merge_duplicates", merge_duplicates);
+  runner.run("use_winograd", [&](Graph& g) { use_winograd(g, backend); });
   // Last, because any rewrite would fold its copies away.
   runner.run("separate_outputs", separate_outputs);
   check_support(graph, backend);
-  return runner.run_fusion();
+  return runner.run_fusion(backend);
 }
 
 std::vector<Group> keep_as_written(Graph& graph) {

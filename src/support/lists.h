@@ -22,4 +22,10 @@ void add_once(std::vector<Item>& list, const Item& item) {
   if (!has(list, item)) list.push_back(item);
 }
 
+template <class Item>
+std::vector<Item> concatenated(std::vector<Item> first, const std::vector<Item>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 }  // namespace tilery

@@ -80,7 +80,7 @@ TEST(Schedule, RefusesIllegalStepsWithTheReason) {
   EXPECT_THAT(refusal(s, step::Split{"relu.i0", 2, step::Tail::Balance}), HasSubstr("constant extent"));
   EXPECT_THAT(refusal(s, step::Fuse{{"product.i1", "product.k0"}}), HasSubstr("some of the loops reduce"));
   EXPECT_THAT(refusal(s, step::Reorder{{"product.i0", "relu.i0"}}), HasSubstr("perfect nest"));
-  EXPECT_THAT(refusal(s, step::Unroll{"relu.i0"}), HasSubstr("must be a constant"));
+  EXPECT_THAT(refusal(s, step::Unroll{"relu.i0"}), HasSubstr("may be more than 256"));
   EXPECT_THAT(refusal(s, step::Vectorize{"relu.i0", 8}), HasSubstr("one block"));
   EXPECT_THAT(refusal(s, step::Vectorize{"relu.i1", 3}), HasSubstr("power of two"));
   EXPECT_THAT(refusal(s, step::Inline{"product"}), HasSubstr("a reduction"));

@@ -17,8 +17,17 @@ struct TestBackend : graph::Backend {
   std::string_view name() const override { return "test"; }
   bool supports(const graph::Node& node) const override { return node.op.name() != "erf"; }
   bool wants_channels_last(const graph::Node&) const override { return channels_last; }
+  std::vector<int64_t> winograd_tile(const graph::Node&) const override { return tile; }
+  bool wants_chain(graph::Nodes producer, const Value&, graph::Nodes consumer) const override {
+    return producer.size() + consumer.size() <= most_chained;
+  }
+  double typical_bytes(const Value& value) const override {
+    return static_cast<double>(graph::static_element_count(value.shape()).value_or(0));
+  }
 
   bool channels_last = true;
+  std::vector<int64_t> tile;
+  size_t most_chained = 0;
 };
 
 class PassTest : public graph::GraphTest {

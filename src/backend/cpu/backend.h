@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/backend.h"
+#include "target/hardware.h"
 
 namespace tilery::cpu {
 
@@ -8,11 +9,21 @@ class Backend final : public graph::Backend {
  public:
   static constexpr std::string_view kName = "cpu";
 
+  Backend(const target::Hardware& hardware, bool may_use_winograd)
+      : hardware_(hardware), may_use_winograd_(may_use_winograd) {}
+
   std::string_view name() const override { return kName; }
   // Every operator is defined in the loop IR, and all of that compiles for a CPU.
   bool supports(const graph::Node&) const override { return true; }
   // Channels then fill the vectors, whatever the window, stride and padding.
   bool wants_channels_last(const graph::Node&) const override { return true; }
+  std::vector<int64_t> winograd_tile(const graph::Node& conv) const override;
+  bool wants_chain(graph::Nodes producer, const graph::Value& between, graph::Nodes consumer) const override;
+  double typical_bytes(const graph::Value& value) const override;
+
+ private:
+  target::Hardware hardware_;
+  bool may_use_winograd_;
 };
 
 }  // namespace tilery::cpu

@@ -5,10 +5,10 @@
 //       the register tile, over the whole reduction
 //       the epilogue, from the tile in L1
 #include <algorithm>
+#include <cmath>
 
 #include "backend/cpu/rules.h"
 #include "backend/cpu/tiling.h"
-#include "expr/polynomial.h"
 #include "loop/walk.h"
 #include "support/lists.h"
 
@@ -23,8 +23,10 @@ step::Tail tail_for(const Expr& extent) {
 
 // The epilogue finds its tile only if the simplifier sees that splitting the merged axis and joining it again
 // changes nothing, and a size may be too intricate for that.
-RowAxes mergeable_rows(const Block& contraction) {
-  const RowAxes rows = row_axes(contraction);
+RowAxes mergeable_rows(const Block& contraction, int first) {
+  RowAxes rows = row_axes(contraction);
+  const int skipped = std::clamp(first - rows.first, 0, rows.count - 1);
+  rows = {rows.first + skipped, rows.count - skipped};
   const auto extents = std::span(contraction.output.shape()).subspan(rows.first, rows.count);
   const Expr merged = expr::variable("merged");
   expr::Analyzer analyzer;
@@ -32,25 +34,6 @@ RowAxes mergeable_rows(const Block& contraction) {
   const bool rejoins = analyzer.simplify(flatten_index(unflatten_index(merged, extents), extents)) ==
                        analyzer.simplify(merged);
   return rejoins ? rows : RowAxes{rows.first + rows.count - 1, 1};
-}
-
-ProductSizes sizes_of(const Block& contraction, int row_axis) {
-  const loop::Axis& rows = contraction.spatial[row_axis];
-  const Expr first = with_flat_loads(contraction, contraction.value.operand(0));
-  ProductSizes sizes{1, typical(rows.extent), typical(contraction.spatial.back().extent),
-                     typical_count(contraction.reduced)};
-  for (int i = 0; i + 1 < std::ssize(contraction.spatial); ++i)
-    sizes.batch *= i == row_axis ? 1 : typical(contraction.spatial[i].extent);
-  sizes.row_footprint = sizes.depth;
-  sizes.element_bytes = size_in_bytes(contraction.output.dtype());
-  sizes.rows_have_fixed_stride = true;
-  for (const Expr& load : loop::loads_in(first)) {
-    const std::optional<Expr> stride = stride_of(load.operand(0), rows.variable);
-    sizes.rows_have_fixed_stride &= stride && stride->as_integer();
-    sizes.row_footprint =
-        std::min(sizes.row_footprint, typical(load.buffer().shape()[0]) / std::max(sizes.rows, 1.0));
-  }
-  return sizes;
 }
 
 // Packing when compiling must not widen stored weights, as converting or repeating them would.
@@ -64,6 +47,16 @@ bool can_pack_when_compiling(const loop::Function& function, const Block& factor
   auto is_used = [&](const Expr& dim) { return contains(factor.value, dim); };
   return stored > 0 && typical(size_in_bytes(factor.output)) <= stored &&
          std::ranges::none_of(function.dims, is_used);
+}
+
+// The fastest tiling. Where a task has only some of the columns, it must start at the start of a panel.
+Tiling choose_tiling(const ProductSizes& sizes, bool has_all_columns, const Hardware& hardware) {
+  const std::vector<Tiling> tilings = rank_tilings(sizes, hardware);
+  const auto fits = std::ranges::find_if(tilings, [&](const Tiling& tiling) {
+    return has_all_columns ||
+           std::fmod(sizes.columns * sizes.element_bytes, tiling.vectors * hardware.vector_bytes) == 0;
+  });
+  return fits == tilings.end() ? tilings.front() : *fits;
 }
 
 // Returns whether the panels are weights.
@@ -89,51 +82,85 @@ void isolate_packed_factor(Schedule& schedule, const Block& contraction) {
   schedule.cache_read(contraction.output.name(), 1);
 }
 
-void schedule_contraction(Schedule& schedule, const Block& original, const Block& epilogue,
-                          const Hardware& hardware) {
-  const std::string name = original.output.name();
-  const std::string finish = epilogue.output.name();
-  // With the pixels of a convolution as one axis, a tile can run across image rows.
-  const RowAxes merged = mergeable_rows(original);
-  if (merged.count > 1) {
-    for (const std::string& block : {name, finish}) {
-      schedule.apply(step::TransformLayout{block, step::MergeDimensions{merged.first, merged.count}});
-    }
+void pack_window_weights(Schedule& schedule, const Block& window) {
+  if (window.combiner != loop::Combiner::Sum || window.value.op() != expr::Op::Mul) return;
+  const Expr& factor = window.value.operand(1);
+  const Expr& channel =
+      (structure_of(window) == Structure::Window ? window.spatial : window.reduced).back().variable;
+  if (factor.op() != expr::Op::Load || !has(schedule.function().constants, factor.buffer()) ||
+      !contains(factor, channel) || factor.operands().back() == channel) {
+    return;
   }
+  const Block packed = schedule.block(schedule.cache_read(window.output.name(), 1));
+  if (can_pack_when_compiling(schedule.function(), packed))
+    schedule.apply(step::Precompute{packed.output.name()});
+}
+
+RowAxes merge_rows(Schedule& schedule, const Block& contraction, const Block& last, int first) {
+  const RowAxes rows = mergeable_rows(contraction, first);
+  if (rows.count == 1) return rows;
+  const step::MergeDimensions merge{rows.first, rows.count};
+  schedule.apply(step::TransformLayout{contraction.output.name(), merge});
+  if (last.output != contraction.output) schedule.apply(step::TransformLayout{last.output.name(), merge});
+  return rows;
+}
+
+void schedule_contraction(const Site& site, const Block& original, const Block& original_last) {
+  Schedule& schedule = site.schedule;
+  const std::string name = original.output.name();
+  // A pipeline has merged what it can.
+  const RowAxes candidates =
+      site.is_task() ? row_axes(original) : merge_rows(schedule, original, original_last);
+  const int row_axis = site.is_task() ? candidates.first + candidates.count - 1 : candidates.first;
   const Block contraction = schedule.block(name);
-  const int row_axis = merged.first;
-  const ProductSizes sizes = sizes_of(contraction, row_axis);
-  const Tiling tiling = rank_tilings(sizes, hardware).front();
-  const int lanes = hardware.vector_bytes / sizes.element_bytes;
+  const Block last = schedule.block(original_last.output.name());
+  const size_t rank = contraction.spatial.size();
+
+  const ProductSizes sizes = product_sizes(contraction, site.sizes(last), {row_axis, 1});
+  const double all_columns = typical(contraction.spatial.back().extent);
+  const Tiling tiling = choose_tiling(sizes, sizes.columns == all_columns, site.hardware);
+  const int lanes = site.hardware.vector_bytes / sizes.element_bytes;
   const int64_t width = int64_t{tiling.vectors} * lanes;
   const bool streams_weights = pack_into_panels(schedule, contraction, width);
 
-  std::vector<std::string> outer = schedule.loops(finish);
-  const step::Tail tail = tail_for(contraction.spatial[row_axis].extent);
-  const auto [tiles, rows] = schedule.split(outer[row_axis], tiling.rows, tail);
-  const auto [block, tile] = schedule.split(tiles, tiling.tiles_per_block, tail);
+  std::vector<std::string> own = site.loops(contraction);
+  std::vector<std::string> outer = site.loops(last);
+  outer.resize(rank);
+  const step::Tail tail = tail_for(schedule.extent(outer[row_axis]));
+  auto [tile, rows] = schedule.split(outer[row_axis], tiling.rows, tail);
   const auto [panel, columns] = schedule.split(outer.back(), width);
   outer.pop_back();
   outer.erase(outer.begin() + row_axis);
-  outer.insert(outer.end(), {block, panel});
-  std::vector<std::string> order = outer;
-  order.insert(order.end(), {tile, rows, columns});
-  schedule.apply(step::Reorder{order});
+  if (!site.is_task()) {
+    const auto [block, tile_in_block] = schedule.split(tile, tiling.tiles_per_block, tail);
+    outer.push_back(block);
+    tile = tile_in_block;
+  }
+  outer.push_back(panel);
 
-  std::vector<std::string> own = schedule.loops(name);
-  schedule.apply(step::ComputeAt{name, tile});
-  // Its loops become: batch axes (now of one iteration), reduction, rows, columns.
-  const size_t rank = contraction.spatial.size();
-  std::rotate(own.begin() + row_axis, own.begin() + row_axis + 1, own.begin() + rank - 1);
-  std::rotate(own.begin() + rank - 2, own.begin() + rank, own.end());
-  schedule.apply(step::Reorder{own});
-  const std::string& head = own[rank - 2];
-  schedule.apply(step::Tensorize{head, lanes});
-  if (streams_weights) schedule.apply(step::Prefetch{head, tile});
-
-  schedule.apply(step::Vectorize{columns, lanes_along(epilogue, epilogue.spatial.back(), hardware)});
+  // The register tile's nest is the reduction, then rows, then columns.
+  const std::vector<std::string> reduction(own.begin() + std::ssize(contraction.spatial), own.end());
+  if (last.output.name() == name) {
+    schedule.apply(
+        step::Reorder{concatenated(concatenated(outer, {tile}), concatenated(reduction, {rows, columns}))});
+  } else {
+    schedule.apply(step::Reorder{concatenated(outer, {tile, rows, columns})});
+    schedule.apply(step::Vectorize{columns, lanes_for_map(last, last.spatial.back(), width, site.hardware)});
+    schedule.apply(step::ComputeAt{name, tile});
+    std::rotate(own.begin() + row_axis, own.begin() + row_axis + 1, own.begin() + rank - 1);
+    std::rotate(own.begin() + rank - 2, own.begin() + rank, own.end());
+    schedule.apply(step::Reorder{own});
+  }
+  schedule.apply(step::Tensorize{reduction.front(), lanes});
+  if (streams_weights && schedule.has_padded_tile(reduction.front())) {
+    // A task that has some of the columns of each matrix goes on with the same panel of the next one.
+    const bool skips_panels = sizes.columns < all_columns && sizes.batch > 1;
+    const int64_t ahead =
+        skips_panels ? static_cast<int64_t>(std::ceil(all_columns / static_cast<double>(width))) : 1;
+    schedule.apply(step::Prefetch{reduction.front(), tile, ahead});
+  }
   // Last: the steps above reason more exactly about loops that are not fused.
-  fuse_and_parallelize(schedule, outer, sizes.batch * sizes.rows * sizes.columns * (1 + sizes.depth / lanes));
+  site.share_out(outer, sizes.batch * sizes.rows * sizes.columns * (1 + sizes.depth / lanes));
 }
 
 }  // namespace tilery::cpu

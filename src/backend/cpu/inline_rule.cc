@@ -52,6 +52,9 @@ bool is_worth_inlining(const Schedule& schedule, const Block& map) {
         return false;
       ++uses;
       is_reused |= !reads_elements_once(reader, load);
+      // Padding would be tested at every tap.
+      const bool has_taps = structure_of(reader) == Structure::Transform || (reader.combiner && is_reused);
+      if (has_taps && map.value.op() == Op::IfThenElse) return false;
     }
   }
   return is_view(map.value) || (uses <= 1 && !is_reused);
@@ -65,7 +68,8 @@ void inline_cheap_maps(Schedule& schedule) {
   std::ranges::reverse(names);
   for (const std::string& name : names) {
     const Block block = schedule.block(name);
-    if (!block.combiner && schedule.is_movable(name) && is_worth_inlining(schedule, block))
+    if (structure_of(block) == Structure::Map && schedule.is_movable(name) &&
+        is_worth_inlining(schedule, block))
       schedule.apply(loop::step::Inline{name});
   }
 }

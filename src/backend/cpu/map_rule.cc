@@ -36,19 +36,10 @@ int mergeable_axes(const Block& map) {
   return 1;
 }
 
-// It differs from its axis's extent once the block is computed inside another's loops.
-bool has_constant_extent(const Schedule& schedule, const std::string& name) {
-  bool is_constant = false;
-  loop::for_each_stmt(schedule.function().body, [&](const loop::Stmt& stmt) {
-    const auto* found = stmt.as<loop::For>();
-    if (found && found->variable.name() == name) is_constant = found->extent.as_integer().has_value();
-  });
-  return is_constant;
-}
-
 }  // namespace
 
-void vectorize_block(Schedule& schedule, const Block& block, size_t free_loops, const Hardware& hardware) {
+void vectorize_block(const Site& site, const Block& block, size_t free_loops) {
+  Schedule& schedule = site.schedule;
   std::vector<Axis> axes = block.spatial;
   axes.insert(axes.end(), block.reduced.begin(), block.reduced.end());
   std::vector<std::string> loops = schedule.loops(block.output.name());
@@ -62,25 +53,31 @@ void vectorize_block(Schedule& schedule, const Block& block, size_t free_loops, 
   if (end == 0) return;
   const Axis& axis = axes[end - 1];
   const std::string chosen = loops[end - 1];
-  const int64_t most = bounds(axis.extent).max;
+  const int64_t most = schedule.largest_extent(chosen);
   if (most < kFewestLanes) {
-    if (has_constant_extent(schedule, chosen)) schedule.apply(step::Unroll{chosen});
+    if (schedule.extent(chosen).as_integer()) schedule.apply(step::Unroll{chosen});
     return;
   }
   if (end < free_loops) {
     std::rotate(loops.begin() + end - 1, loops.begin() + end, loops.end());
     schedule.apply(step::Reorder{loops});
   }
-  int64_t lanes = lanes_along(block, axis, hardware);
+  int64_t lanes = block.combiner ? lanes_along(block, axis, site.hardware)
+                                 : lanes_for_map(block, axis, most, site.hardware);
   // A reduction is one chain of dependent operations per vector, and two chains are twice as fast.
   if (block.combiner && !along_channels && most >= 4 * lanes) lanes *= 2;
   if (most < lanes) lanes = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(most)));
   schedule.apply(step::Vectorize{chosen, static_cast<int>(lanes)});
 }
 
-void schedule_map(Schedule& schedule, const Block& original, const Hardware& hardware) {
+void schedule_map(const Site& site, const Block& original) {
+  Schedule& schedule = site.schedule;
   const std::string name = original.output.name();
   if (original.spatial.empty()) return;
+  if (site.is_task()) {
+    vectorize_block(site, original, original.spatial.size());
+    return;
+  }
   // Merging reshapes the buffer under its readers, which are already scheduled; so only where there are none.
   const int count = schedule.readers(name).empty() ? mergeable_axes(original) : 1;
   if (count > 1) {
@@ -93,15 +90,15 @@ void schedule_map(Schedule& schedule, const Block& original, const Hardware& har
   if (typical(last.extent) > kLargestTask || map.spatial.size() == 1) {
     const auto [piece, inner] = schedule.split(outer.back(), kLargestTask);
     outer.back() = piece;
-    schedule.apply(step::Vectorize{inner, lanes_along(map, last, hardware)});
+    schedule.apply(step::Vectorize{inner, lanes_for_map(map, last, kLargestTask, site.hardware)});
   } else {
     size_t inner = 1;
     while (inner + 1 < outer.size() && typical_count(std::span(map.spatial).last(inner)) < kLeastTask)
       ++inner;
     outer.resize(outer.size() - inner);
-    vectorize_block(schedule, map, inner, hardware);
+    vectorize_block(site, map, inner);
   }
-  fuse_and_parallelize(schedule, outer, typical_count(map.spatial));
+  site.share_out(outer, typical_count(map.spatial));
 }
 
 }  // namespace tilery::cpu

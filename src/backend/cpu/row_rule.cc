@@ -41,7 +41,8 @@ std::vector<expr::Buffer> fed_by_row_reductions(const Schedule& schedule) {
   return fed;
 }
 
-RowGroup gather_producers(const Schedule& schedule, const Block& last, const Hardware& hardware) {
+RowGroup gather_producers(const Site& site, const Block& last) {
+  const Schedule& schedule = site.schedule;
   RowGroup group{{last}, last.spatial.size(), structure_of(last) == Structure::RowReduction};
   const std::vector<expr::Buffer> fed = fed_by_row_reductions(schedule);
   std::vector<std::string> names = schedule.blocks();
@@ -50,7 +51,9 @@ RowGroup gather_producers(const Schedule& schedule, const Block& last, const Har
     const Block producer = schedule.block(name);
     const std::vector<std::string> readers = schedule.readers(name);
     const Structure structure = structure_of(producer);
-    if (readers.empty() || !schedule.is_movable(name) || structure == Structure::Contraction) continue;
+    if (readers.empty() || !site.can_take(name) || structure == Structure::Contraction) continue;
+    // A contraction's epilogue stays with its tiles.
+    if (const auto finished = site.reduction_finished_by(producer); finished && is_tiled(*finished)) continue;
     size_t axes = group.axes;
     for (const std::string& reader : readers) {
       const auto member =
@@ -61,7 +64,7 @@ RowGroup gather_producers(const Schedule& schedule, const Block& last, const Har
     // producers are only worth taking once the rows are a reduction's.
     const double rows = typical_count(std::span(last.spatial).first(axes));
     const bool keeps_rows = rows == typical_count(std::span(last.spatial).first(group.axes));
-    const bool fits = has(fed, producer.output) ? keeps_rows || rows >= 2 * hardware.cores
+    const bool fits = has(fed, producer.output) ? keeps_rows || rows >= 2 * site.hardware.cores
                                                 : keeps_rows && group.has_row_reduction;
     if (axes == 0 || !fits) continue;
     group.blocks.push_back(producer);
@@ -73,10 +76,11 @@ RowGroup gather_producers(const Schedule& schedule, const Block& last, const Har
 
 }  // namespace
 
-bool schedule_rows(Schedule& schedule, const Block& last, const Hardware& hardware) {
-  const RowGroup group = gather_producers(schedule, last, hardware);
+bool schedule_rows(const Site& site, const Block& last) {
+  Schedule& schedule = site.schedule;
+  const RowGroup group = gather_producers(site, last);
   if (!group.has_row_reduction) return false;
-  std::vector<std::string> rows = schedule.loops(last.output.name());
+  std::vector<std::string> rows = site.loops(last);
   rows.resize(group.axes);
   double work = 0;
   for (const Block& block : group.blocks) {
@@ -84,9 +88,9 @@ bool schedule_rows(Schedule& schedule, const Block& last, const Hardware& hardwa
     work += typical_count(block.spatial) * typical_count(block.reduced);
   }
   for (const Block& block : group.blocks) {
-    vectorize_block(schedule, block, block.spatial.size() + block.reduced.size() - group.axes, hardware);
+    vectorize_block(site, block, block.spatial.size() + block.reduced.size() - group.axes);
   }
-  if (!rows.empty()) fuse_and_parallelize(schedule, rows, work);
+  if (!rows.empty()) site.share_out(rows, work);
   return true;
 }
 

@@ -1,31 +1,59 @@
 #include "backend/cpu/rules.h"
 
 #include <algorithm>
+#include <limits>
+
+#include "support/lists.h"
 
 namespace tilery::cpu {
 namespace {
 
-constexpr double kLeastParallelWork = 16384;
-
-bool is_tiled(const Block& block) {
-  const Structure structure = structure_of(block);
-  return structure == Structure::Contraction || structure == Structure::Window;
+// Schedules a block that is still in its own loops, with the producers that belong inside them.
+void schedule_stage(const Site& site, const Block& block) {
+  const Block reduction = site.reduction_finished_by(block).value_or(block);
+  if (structure_of(reduction) == Structure::Contraction) {
+    schedule_contraction(site, reduction, block);
+  } else if (structure_of(block) == Structure::Window) {
+    vectorize_block(site, block, block.spatial.size() + block.reduced.size());
+  } else if (structure_of(reduction) == Structure::Window) {
+    schedule_window(site, reduction, block);
+  } else if (!schedule_transforms(site, block) && !schedule_rows(site, block)) {
+    schedule_map(site, block);
+  }
 }
 
-// Schedules a block that is still in its own loops, with the producers that belong inside them.
-void schedule_stage(Schedule& schedule, Block block, const Hardware& hardware) {
-  std::optional<Block> reduction = reduction_finished_by(schedule, block);
-  if (is_tiled(block)) {
-    // Accumulating in a small buffer needs an epilogue, if only a copy.
-    reduction = schedule.block(schedule.cache_write(block.output.name()));
-    block = schedule.block(block.output.name());
+// Consumers come first: they take producers into their loops.
+std::vector<std::string> last_to_first(const Schedule& schedule) {
+  std::vector<std::string> names = schedule.blocks();
+  std::ranges::reverse(names);
+  return names;
+}
+
+void schedule_with_producers(const Site& top, const std::string& last) {
+  Schedule& schedule = top.schedule;
+  const std::vector<std::string> tasks = start_pipeline(top, schedule.block(last));
+  if (tasks.empty()) {
+    schedule_stage(top, schedule.block(last));
+    return;
   }
-  if (reduction && structure_of(*reduction) == Structure::Contraction) {
-    schedule_contraction(schedule, *reduction, block, hardware);
-  } else if (reduction && structure_of(*reduction) == Structure::Window) {
-    schedule_window(schedule, *reduction, block, hardware);
-  } else if (!schedule_rows(schedule, block, hardware)) {
-    schedule_map(schedule, block, hardware);
+  const Site task = top.task(tasks.size());
+  for (const std::string& name : last_to_first(schedule)) {
+    if (has(schedule.blocks(), name) && has(schedule.loops(name), tasks.back()) && task.can_take(name))
+      schedule_stage(task, schedule.block(name));
+  }
+  top.share_out(tasks, std::numeric_limits<double>::infinity());
+}
+
+// A window accumulates in registers, and so needs an epilogue to store them, if only a copy.
+void give_windows_epilogues(const Site& top) {
+  for (const std::string& name : top.schedule.blocks()) {
+    const Block block = top.schedule.block(name);
+    if (structure_of(block) != Structure::Window || !top.schedule.is_untouched(name)) continue;
+    const std::vector<std::string> readers = top.schedule.readers(name);
+    const std::optional<Block> finished = readers.size() == 1 && !readers[0].empty()
+                                              ? top.reduction_finished_by(top.schedule.block(readers[0]))
+                                              : std::nullopt;
+    if (!finished || finished->output != block.output) top.schedule.cache_write(name);
   }
 }
 
@@ -33,25 +61,22 @@ void schedule_stage(Schedule& schedule, Block block, const Hardware& hardware) {
 
 Schedule schedule_for_cpu(loop::Function function, const Hardware& hardware) {
   Schedule schedule(std::move(function));
+  const Site top{schedule, hardware};
   for (const std::string& name : schedule.blocks()) {
     const Block block = schedule.block(name);
     if (structure_of(block) == Structure::Contraction) isolate_packed_factor(schedule, block);
   }
   inline_cheap_maps(schedule);
+  for (const std::string& name : schedule.blocks()) {
+    const Block block = schedule.block(name);
+    if (block.combiner && structure_of(block) != Structure::Contraction) pack_window_weights(schedule, block);
+  }
+  give_windows_epilogues(top);
 
-  // Consumers first: they take producers into their loops.
-  std::vector<std::string> stages = schedule.blocks();
-  std::ranges::reverse(stages);
-  for (const std::string& name : stages) {
-    if (schedule.is_untouched(name)) schedule_stage(schedule, schedule.block(name), hardware);
+  for (const std::string& name : last_to_first(schedule)) {
+    if (schedule.is_untouched(name)) schedule_with_producers(top, name);
   }
   return schedule;
-}
-
-std::string fuse_and_parallelize(Schedule& schedule, const std::vector<std::string>& loops, double work) {
-  std::string fused = schedule.fuse(loops);
-  if (work >= kLeastParallelWork) schedule.apply(loop::step::Parallelize{fused});
-  return fused;
 }
 
 }  // namespace tilery::cpu

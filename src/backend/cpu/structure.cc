@@ -4,7 +4,6 @@
 
 #include "expr/polynomial.h"
 #include "loop/walk.h"
-#include "support/lists.h"
 
 namespace tilery::cpu {
 namespace {
@@ -13,15 +12,15 @@ using expr::Op;
 using loop::Axis;
 
 constexpr int64_t kTypicalDimension = 128;
-// With fewer columns, most of every vector in a tile would be padding.
+// With fewer columns, most of every vector would be padding.
 constexpr int64_t kFewestColumns = 4;
+constexpr int64_t kMostFormulas = 8;
 
 bool is_contraction(const Block& block) {
   if (block.combiner != loop::Combiner::Sum || block.value.op() != Op::Mul || block.spatial.size() < 2)
     return false;
   const Axis& columns = block.spatial.back();
-  return bounds(columns.extent).max >= kFewestColumns &&
-         !contains(block.value.operand(0), columns.variable) &&
+  return !contains(block.value.operand(0), columns.variable) &&
          contains(block.value.operand(1), columns.variable) && row_axes(block).count > 0;
 }
 
@@ -37,7 +36,7 @@ int contiguity(const Expr& flat_value, const Axis& axis) {
 }  // namespace
 
 Structure structure_of(const Block& block) {
-  if (!block.combiner) return Structure::Map;
+  if (!block.combiner) return selector_axis(block) ? Structure::Transform : Structure::Map;
   if (is_contraction(block)) return Structure::Contraction;
   if (block.spatial.empty() || typical(block.spatial.back().extent) < kFewestColumns)
     return Structure::RowReduction;
@@ -66,6 +65,26 @@ RowAxes row_axes(const Block& contraction) {
     }
   }
   return best;
+}
+
+std::optional<size_t> selector_axis(const Block& block) {
+  const Expr& value = block.value;
+  if (value.op() != Op::IfThenElse || value.operand(0).op() != Op::Equal || loop::loads_in(value).size() < 3)
+    return std::nullopt;
+  for (size_t i = 0; i + 1 < block.spatial.size(); ++i) {
+    const Axis& axis = block.spatial[i];
+    if (value.operand(0) == equal(axis.variable, 0) && bounds(axis.extent).max <= kMostFormulas) return i;
+  }
+  return std::nullopt;
+}
+
+int64_t grain_of(const Block& block, size_t axis) {
+  int64_t grain = 1;
+  for_each_node(block.value, [&](const Expr& e) {
+    if (e.op() == Op::FloorMod && e.operand(0) == block.spatial[axis].variable)
+      grain = std::max(grain, e.operand(1).as_integer().value_or(1));
+  });
+  return grain;
 }
 
 double typical(const Expr& size) {
@@ -107,23 +126,11 @@ int lanes_along(const Block& block, const Axis& axis, const Hardware& hardware) 
   return hardware.vector_bytes / widest;
 }
 
-std::optional<Block> reduction_finished_by(const Schedule& schedule, const Block& block) {
-  if (block.combiner) return std::nullopt;
-  loop::Indices same_element;
-  for (const Axis& axis : block.spatial) same_element.push_back(axis.extent == 1 ? Expr(0) : axis.variable);
-  const std::vector<Expr> loads = loop::loads_in(block.value);
-  const std::vector<std::string> blocks = schedule.blocks();
-  for (const Expr& load : loads) {
-    const expr::Buffer& buffer = load.buffer();
-    if (!has(blocks, buffer.name()) || buffer.shape() != block.output.shape() || load != buffer(same_element))
-      continue;
-    if (std::ranges::count(loads, buffer, &Expr::buffer) > 1) continue;
-    Block producer = schedule.block(buffer.name());
-    if (producer.combiner && schedule.is_movable(buffer.name()) &&
-        schedule.readers(buffer.name()).size() == 1)
-      return producer;
-  }
-  return std::nullopt;
+int lanes_for_map(const Block& map, const Axis& axis, int64_t extent, const Hardware& hardware) {
+  const int lanes = lanes_along(map, axis, hardware);
+  const bool is_long =
+      any_node(map.value, [](const Expr& e) { return e.op() >= Op::Exp && e.op() <= Op::Erf; });
+  return is_long && (extent % (2 * int64_t{lanes}) == 0 || extent > 8 * int64_t{lanes}) ? 2 * lanes : lanes;
 }
 
 }  // namespace tilery::cpu

@@ -4,17 +4,15 @@
 #include <cmath>
 #include <tuple>
 
+#include "expr/polynomial.h"
+#include "loop/walk.h"
+
 namespace tilery::cpu {
 namespace {
 
-using target::Hardware;
-
-// Rates that are near enough for any recent core. Only their ratios matter.
-constexpr double kMultiplyAddsPerCycle = 2;
 constexpr double kMultiplyAddLatency = 4;
 constexpr double kLoadsPerCycle = 2;
-constexpr double kL2BytesPerCycle = 32;
-constexpr double kL3BytesPerCycle = 12;
+constexpr double kL2BytesPerCycle = 24;
 // Clearing, storing and finishing one accumulator, and entering and leaving a tile.
 constexpr double kCyclesPerAccumulator = 3;
 constexpr double kCyclesPerTile = 40;
@@ -32,7 +30,7 @@ int most_rows(int vectors, const ProductSizes& sizes, const Hardware& hardware) 
   return static_cast<int>(std::min<double>(sizes.rows, std::min(limit, for_accumulators / vectors)));
 }
 
-double estimate(const Tiling& tiling, const ProductSizes& sizes, const Hardware& hardware) {
+void estimate(Tiling& tiling, const ProductSizes& sizes, const Hardware& hardware) {
   const double step_bytes = tiling.vectors * hardware.vector_bytes;
   const double panel_bytes = step_bytes * sizes.depth;
   const double panels = std::ceil(sizes.columns * sizes.element_bytes / step_bytes);
@@ -41,16 +39,23 @@ double estimate(const Tiling& tiling, const ProductSizes& sizes, const Hardware&
   const double rows = sizes.rows / tiles;
   const double half_l2 = static_cast<double>(hardware.l2_bytes) / 2;
 
-  // One step of the reduction is bound by arithmetic, latency, loads, or the cache that holds the panel.
-  const double loads = (rows + tiling.vectors) / kLoadsPerCycle;
-  const double streaming = 2 * panel_bytes <= static_cast<double>(hardware.l1_bytes)
-                               ? 0
-                               : step_bytes / (panel_bytes <= half_l2 ? kL2BytesPerCycle : kL3BytesPerCycle);
-  const double bound =
-      std::max({rows * tiling.vectors / kMultiplyAddsPerCycle, kMultiplyAddLatency, loads, streaming});
-  const double step = bound + 0.1 * loads;  // the units never overlap perfectly
+  // One step of the reduction is bound by arithmetic, latency, loads, or the cache that holds the panel. A
+  // small panel comes from there only for the first tile.
+  const bool stays_in_l1 = 2 * panel_bytes <= static_cast<double>(hardware.l1_bytes);
+  const double cycles_per_byte = 1 / (panel_bytes <= half_l2 ? kL2BytesPerCycle : kL3BytesPerCycle);
+  auto panel_cycles = [&](double vectors) {
+    const double loads = (rows + vectors) / kLoadsPerCycle;
+    const double streaming = vectors * hardware.vector_bytes * cycles_per_byte;
+    const double bound = std::max({rows * vectors / kMultiplyAddsPerCycle, kMultiplyAddLatency, loads});
+    // The units never overlap perfectly.
+    const double step = bound + 0.2 * loads;
+    const double stalls = (stays_in_l1 ? blocks : tiles) * std::max(streaming - 0.6 * bound, 0.0);
+    return (tiles * step + stalls) * sizes.depth +
+           tiles * (rows * vectors * kCyclesPerAccumulator + kCyclesPerTile);
+  };
+  const double all_vectors = std::ceil(sizes.columns * sizes.element_bytes / hardware.vector_bytes);
   const double compute =
-      tiles * panels * (step * sizes.depth + rows * tiling.vectors * kCyclesPerAccumulator + kCyclesPerTile);
+      (panels - 1) * panel_cycles(tiling.vectors) + panel_cycles(all_vectors - (panels - 1) * tiling.vectors);
 
   // A block of rows is read once if it stays in L2 while the panels pass; the panels are read once if they
   // all do.
@@ -62,10 +67,28 @@ double estimate(const Tiling& tiling, const ProductSizes& sizes, const Hardware&
   // Cores finish up to a task apart.
   const double tasks = sizes.batch * blocks * panels;
   const double rounds = std::ceil(tasks / hardware.cores) + (hardware.cores > 1 ? 0.25 : 0);
-  return rounds * (sizes.batch * (compute + traffic / kL3BytesPerCycle) / tasks + kCyclesPerTask);
+  tiling.compute_cycles = sizes.batch * compute;
+  tiling.cycles = rounds * (sizes.batch * (compute + traffic / kL3BytesPerCycle) / tasks + kCyclesPerTask);
 }
 
 }  // namespace
+
+ProductSizes product_sizes(const Block& contraction, std::span<const double> spatial, RowAxes rows) {
+  ProductSizes sizes{1, 1, spatial.back(), typical_count(contraction.reduced)};
+  for (int i = 0; i + 1 < std::ssize(spatial); ++i)
+    (i >= rows.first && i < rows.first + rows.count ? sizes.rows : sizes.batch) *= spatial[i];
+  sizes.row_footprint = sizes.depth;
+  sizes.element_bytes = size_in_bytes(contraction.output.dtype());
+  sizes.rows_have_fixed_stride = true;
+  const auto all_rows = std::span(contraction.spatial).subspan(rows.first, rows.count);
+  for (const Expr& load : loop::loads_in(with_flat_loads(contraction, contraction.value.operand(0)))) {
+    const std::optional<Expr> stride = stride_of(load.operand(0), all_rows.back().variable);
+    sizes.rows_have_fixed_stride &= stride && stride->as_integer();
+    sizes.row_footprint = std::min(
+        sizes.row_footprint, typical(load.buffer().shape()[0]) / std::max(typical_count(all_rows), 1.0));
+  }
+  return sizes;
+}
 
 std::vector<Tiling> rank_tilings(const ProductSizes& given, const Hardware& hardware) {
   ProductSizes sizes = given;
@@ -77,7 +100,7 @@ std::vector<Tiling> rank_tilings(const ProductSizes& given, const Hardware& hard
       const int tiles = static_cast<int>(std::min(std::ceil(sizes.rows / rows), kMostTilesPerBlock));
       for (int per_block = tiles; per_block >= 1; per_block = per_block == 1 ? 0 : (per_block + 1) / 2) {
         Tiling tiling{rows, vectors, per_block};
-        tiling.cycles = estimate(tiling, sizes, hardware);
+        estimate(tiling, sizes, hardware);
         tilings.push_back(tiling);
       }
     }

@@ -3,9 +3,13 @@
 
 #include <vector>
 
-#include "target/hardware.h"
+#include "backend/cpu/structure.h"
 
 namespace tilery::cpu {
+
+// Rates that are near enough for any recent core. Only their ratios matter.
+constexpr double kMultiplyAddsPerCycle = 2;
+constexpr double kL3BytesPerCycle = 12;
 
 // `batch` products of a rows x depth matrix and a depth x columns one.
 struct ProductSizes {
@@ -18,12 +22,16 @@ struct ProductSizes {
   bool rows_have_fixed_stride;  // otherwise every row of a tile needs a pointer register
 };
 
+// For the part of a contraction whose spatial axes have these sizes.
+ProductSizes product_sizes(const Block& contraction, std::span<const double> spatial, RowAxes rows);
+
 // A task computes one panel of columns for one block of rows, a register tile at a time.
 struct Tiling {
   int rows;
   int vectors;
   int tiles_per_block;
-  double cycles;  // estimated, on all cores
+  double cycles;          // estimated, on all cores
+  double compute_cycles;  // on one core, if everything is in cache
 };
 
 // Every tiling whose tile fits the registers, the fastest first.

@@ -1,5 +1,5 @@
-// Pooling, depthwise convolution, and reductions over outer axes. A few vectors of channels stay in registers
-// for the whole window.
+// Pooling, depthwise convolution, and reductions over outer axes. A few neighbouring pixels, or else a few
+// vectors of channels, stay in registers for the whole window. Neighbours share their loads.
 #include <algorithm>
 
 #include "backend/cpu/rules.h"
@@ -7,30 +7,60 @@
 namespace tilery::cpu {
 namespace {
 
+namespace step = loop::step;
+
 // Enough independent chains to cover the latency of one.
-constexpr int kAccumulators = 4;
+constexpr int64_t kVectorsWithoutPixels = 4;
+constexpr int64_t kMostPixels = 8;
+constexpr int64_t kMostTapsUnrolled = 7;
+
+// Equal pieces, as few as can be.
+int64_t pixels_per_tile(int64_t width) {
+  const int64_t tiles = (width + kMostPixels - 1) / kMostPixels;
+  return (width + tiles - 1) / tiles;
+}
 
 }  // namespace
 
-void schedule_window(Schedule& schedule, const Block& window, const Block& epilogue,
-                     const Hardware& hardware) {
-  namespace step = loop::step;
-  const std::string name = window.output.name();
-  const int lanes = lanes_along(window, window.spatial.back(), hardware);
+void schedule_window(const Site& site, const Block& window, const Block& epilogue) {
+  Schedule& schedule = site.schedule;
+  const int lanes = lanes_along(window, window.spatial.back(), site.hardware);
+  const size_t rank = window.spatial.size();
+  std::vector<std::string> own = site.loops(window);
+  std::vector<std::string> outer = site.loops(epilogue);
 
-  std::vector<std::string> outer = schedule.loops(epilogue.output.name());
-  const auto [group, channels] = schedule.split(outer.back(), int64_t{kAccumulators} * lanes);
-  outer.back() = group;
-  schedule.apply(step::Vectorize{channels, lanes});
+  // Only a tile of constant size can live in registers.
+  const int64_t width = rank < 2 ? 1 : schedule.extent(outer[rank - 2]).as_integer().value_or(1);
+  const int64_t channels = schedule.extent(outer.back()).as_integer().value_or(0);
+  const bool has_pixels = width >= kVectorsWithoutPixels && channels >= lanes;
+  const int64_t group = has_pixels ? lanes : kVectorsWithoutPixels * lanes;
+  const auto [groups, channel] =
+      schedule.split(outer.back(), group, channels >= group ? step::Tail::Overlap : step::Tail::Shrink);
+  outer.back() = groups;
+  std::string pixel;
+  if (has_pixels) {
+    const Schedule::Halves halves =
+        schedule.split(outer[rank - 2], pixels_per_tile(width), step::Tail::Overlap);
+    outer[rank - 2] = halves.outer;
+    pixel = halves.inner;
+    schedule.apply(step::Reorder{{groups, pixel}});
+  }
+  schedule.apply(step::Vectorize{channel, lanes});
 
-  std::vector<std::string> own = schedule.loops(name);
-  schedule.apply(step::ComputeAt{name, group});
-  const auto last_spatial = own.begin() + std::ssize(window.spatial) - 1;
-  std::rotate(last_spatial, last_spatial + 1, own.end());
+  schedule.apply(step::ComputeAt{window.output.name(), groups});
+  const auto reduced = own.begin() + std::ssize(window.spatial);
+  std::rotate(reduced - (has_pixels ? 2 : 1), reduced, own.end());
   schedule.apply(step::Reorder{own});
   schedule.apply(step::Vectorize{own.back(), lanes});
-
-  fuse_and_parallelize(schedule, outer, typical_count(window.spatial) * typical_count(window.reduced));
+  if (has_pixels) {
+    const std::string& own_pixel = own[own.size() - 2];
+    const std::string& tap = own[own.size() - 3];
+    for (const std::string& loop : {pixel, own_pixel}) schedule.apply(step::Unroll{loop});
+    if (schedule.largest_extent(tap) <= kMostTapsUnrolled) schedule.apply(step::Unroll{tap});
+    // Channels stay inside the task, so that two cores do not write one cache line.
+    outer.pop_back();
+  }
+  site.share_out(outer, typical_count(window.spatial) * typical_count(window.reduced));
 }
 
 }  // namespace tilery::cpu

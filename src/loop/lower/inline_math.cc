@@ -37,19 +37,34 @@ constexpr double kRounder = 0x1.8p23;
 
 Expr power_of_two(const Expr& exponent) { return from_bits((exponent + 127) << 23); }
 
-Expr exp(const Expr& argument) {
-  // Computing a result that underflows is very slow on some CPUs, and masked softmax is full of them.
-  const Expr underflows = less(argument, f32(-103.98));
-  const Expr x = select(underflows, f32(0), minimum(argument, f32(89)));
+// e^x = fraction × 2^exponent
+struct Exponential {
+  Expr fraction;
+  Expr exponent;
+};
+
+Exponential exp_in_parts(const Expr& x) {
   // x = n ln 2 + r, with |r| <= ln 2 / 2.
   const Expr rounded = mul_add(x, f32(std::numbers::log2e), f32(kRounder));
   const Expr n = rounded - f32(kRounder);
   const Expr r = mul_add(n, f32(-kLn2Low), mul_add(n, f32(-kLn2High), x));
-  const Expr exp_r = horner(r, {1, 1, 0.49999994, 0.166665211, 0.041668389, 0.0083687352, 0.00138145592});
+  return {horner(r, {1, 1, 0.49999994, 0.166665211, 0.041668389, 0.0083687352, 0.00138145592}),
+          bits_of(rounded) - bits_of(f32(kRounder))};
+}
+
+Expr exp(const Expr& x) {
+  // Computing a result that underflows is very slow on some CPUs, and masked softmax is full of them.
+  const Expr underflows = less(x, f32(-103.98));
+  const auto [fraction, exponent] = exp_in_parts(select(underflows, f32(0), minimum(x, f32(89))));
   // 2^n is applied in halves, so that it may itself lie outside the normal range.
-  const Expr exponent = bits_of(rounded) - bits_of(f32(kRounder));
   const Expr half = exponent >> 1;
-  return select(underflows, f32(0), exp_r * power_of_two(half) * power_of_two(exponent - half));
+  return select(underflows, f32(0), fraction * power_of_two(half) * power_of_two(exponent - half));
+}
+
+// 1 / (1 + e^x), which need not mind a tiny e^x, nor a huge one that would give a subnormal.
+Expr logistic_of_negated(const Expr& x) {
+  const auto [fraction, exponent] = exp_in_parts(minimum(maximum(x, f32(-30)), f32(89)));
+  return f32(1) / mul_add(fraction, power_of_two(exponent), f32(1));
 }
 
 Expr log(const Expr& x) {
@@ -93,6 +108,35 @@ Expr erf(const Expr& x) {
   return with_sign_of(x, select(less_equal(f32(1), a), far, near));
 }
 
+// 1 + erf(x), as in GELU, to within 5e-7. The sum has lost the precision of a small erf anyway.
+Expr erf_plus_one(const Expr& argument) {
+  const Expr x = minimum(maximum(argument, f32(-3.9)), f32(3.9));
+  const Expr s = x * x;
+  const Expr above = horner(s, {1.12837899, 0.191041261, 0.0517131612, 0.00365095399, 0.000234074731});
+  const Expr below =
+      horner(s, {1, 0.502637029, 0.11338374, 0.0145613048, 0.00107508409, 2.34726431e-05, -1.13742367e-07});
+  // The quotient is a little beyond 1 at the ends, so the limits are exact.
+  return minimum(maximum(x * above / below + f32(1), f32(0)), f32(2));
+}
+
+// The x in 1 + function(x), if that is what `e` is.
+Expr argument_of_sum(const Expr& e, Op function) {
+  if (e.op() != Op::Add || e.dtype() != DType::Float32) return {};
+  for (const int i : {0, 1}) {
+    if (e.operand(i).op() == function && e.operand(1 - i) == broadcast(f32(1), e.lanes()))
+      return e.operand(i).operand(0);
+  }
+  return {};
+}
+
+// The cores of activations, however a model spells out the rest.
+Expr expand_compound(const Expr& e) {
+  if (const Expr x = argument_of_sum(e, Op::Erf); x.defined()) return erf_plus_one(x);
+  if (e.op() != Op::Div) return e;
+  const Expr x = argument_of_sum(e.operand(1), Op::Exp);
+  return x.defined() && e.operand(0) == broadcast(f32(1), e.lanes()) ? logistic_of_negated(x) : e;
+}
+
 Expr expand(const Expr& e) {
   if (e.dtype() != DType::Float32) return e;
   switch (e.op()) {
@@ -107,7 +151,7 @@ Expr expand(const Expr& e) {
 }  // namespace
 
 void inline_math(Body& body) {
-  map_exprs(body, [](const Expr& root) { return rewrite(root, expand); });
+  map_exprs(body, [](const Expr& root) { return rewrite(rewrite(root, expand_compound), expand); });
 }
 
 }  // namespace tilery::loop

@@ -5,8 +5,10 @@
 #include "expr/polynomial.h"
 #include "loop/locate.h"
 #include "loop/lower/widen.h"
+#include "loop/region.h"
 #include "loop/walk.h"
 #include "support/error.h"
+#include "support/lists.h"
 
 namespace tilery::loop {
 namespace {
@@ -19,6 +21,8 @@ constexpr int64_t kCacheLine = 64;
 constexpr int64_t kShortReduction = 4;
 // A tile with no more multiply-adds than this does two steps per iteration, to hide the loop's own cost.
 constexpr int64_t kFewMultiplyAdds = 16;
+// Those of the whole panels and of the last.
+constexpr size_t kMostWidths = 2;
 
 Expr add_let(Body& body, const std::string& name, const Expr& value) {
   Expr variable = expr::variable(name, value.type());
@@ -35,20 +39,37 @@ class TileWriter {
     rows_ = reduction_[reduction_.size() - 2];
     reduction_.resize(reduction_.size() - 2);
     store_ = columns_->body.at(0).as<Store>();
-    vectors_ = (analyzer_.bounds(columns_->extent).max + tile_.lanes - 1) / tile_.lanes;
+    panel_vectors_ = vectors_for(largest_value(columns_->extent, analyzer_));
     analyzer_.bind(lane_, tile_.lanes);
   }
 
   Body write() {
-    const expr::Interval rows = analyzer_.bounds(rows_->extent);
+    const auto widths = possible_values(columns_->extent, analyzer_);
+    if (!widths || widths->size() > kMostWidths) return write_columns(columns_->extent, panel_vectors_);
     Body variants;
-    for (int64_t count = std::max<int64_t>(rows.min, 1); count <= rows.max && vectors_ > 0; ++count) {
+    for (const int64_t width : *widths)
+      variants = {{If{equal(columns_->extent, width), write_columns(width, vectors_for(width)),
+                      std::move(variants)}}};
+    return variants;
+  }
+
+ private:
+  int64_t vectors_for(int64_t width) const { return (width + tile_.lanes - 1) / tile_.lanes; }
+
+  Body write_columns(const Expr& width, int64_t vectors) {
+    width_ = width;
+    vectors_ = vectors;
+    const auto counts = possible_values(rows_->extent, analyzer_);
+    const int64_t most = largest_value(rows_->extent, analyzer_);
+    Body variants;
+    for (int64_t count = std::max<int64_t>(analyzer_.bounds(rows_->extent).min, 1);
+         count <= most && vectors > 0; ++count) {
+      if (counts && !has(*counts, count)) continue;
       variants = {{If{equal(rows_->extent, count), write_rows(count), std::move(variants)}}};
     }
     return variants;
   }
 
- private:
   Expr factor(size_t i) const { return store_->value.operand(1).operand(i); }
   Indices slot(int64_t row, int64_t vector) const {
     return {expr::ramp((row * vectors_ + vector) * tile_.lanes, 1, tile_.lanes)};
@@ -61,7 +82,7 @@ class TileWriter {
 
   // How many of the lanes of this vector are columns of the tile; may be zero.
   Expr active_lanes(int64_t vector) {
-    return analyzer_.simplify(minimum(maximum(columns_->extent - vector * tile_.lanes, 0), tile_.lanes));
+    return analyzer_.simplify(minimum(maximum(width_ - vector * tile_.lanes, 0), tile_.lanes));
   }
 
   Body write_rows(int64_t rows) {
@@ -91,7 +112,7 @@ class TileWriter {
     }
     if (tile_.prefetch_parts.defined()) prefetch_next_panel(body, step);
     body.push_back(reduction_loops(std::move(step), rows * vectors_));
-    body.push_back({If{equal(columns_->extent, vectors_ * tile_.lanes), store_sums(sums, rows, false),
+    body.push_back({If{equal(width_, vectors_ * tile_.lanes), store_sums(sums, rows, false),
                        store_sums(sums, rows, true)}});
     return body;
   }
@@ -146,13 +167,13 @@ class TileWriter {
       extents.push_back(loop->extent);
       at_start[loop->variable] = 0;
     }
-    const int64_t width = vectors_ * tile_.lanes;
+    const int64_t width = panel_vectors_ * tile_.lanes;
     const Expr elements_per_step = analyzer_.simplify(ceil_div(width, maximum(tile_.prefetch_parts, 1)));
     const int64_t most = std::min(analyzer_.bounds(elements_per_step).max, width);
     const Expr share =
         elements_per_step.as_integer() ? elements_per_step : add_let(before, "share", elements_per_step);
     const Expr steps = element_count(extents);
-    const Expr next = substitute(panel.operand(0), at_start) + steps * width;
+    const Expr next = substitute(panel.operand(0), at_start) + steps * (width * tile_.panels_ahead);
     const Expr first = hoist_index(
         analyzer_.simplify(next + (tile_.prefetch_part * steps + flatten_index(counters, extents)) * share),
         before);
@@ -200,7 +221,10 @@ class TileWriter {
   const For* rows_;
   const For* columns_;
   const Store* store_;
-  int64_t vectors_;
+  int64_t panel_vectors_;
+  // Of the variant that is being written.
+  Expr width_;
+  int64_t vectors_ = 0;
   Expr lane_ = expr::variable("lane");
 };
 

@@ -10,7 +10,8 @@ namespace tilery::loop {
 //
 // into code that keeps all of C in vector registers. Each step of the reduction loads B's vectors, and then
 // broadcasts one element of A per row beside the multiply-adds that use it. There is a copy of the code for
-// each number of rows that can occur. It serves every contraction, element type and vector width.
+// each number of rows and of columns that can occur. It serves every contraction, element type and vector
+// width.
 void expand_register_tiles(Body& body);
 
 }  // namespace tilery::loop

@@ -1,5 +1,8 @@
 #include "loop/lower/simplify_loops.h"
 
+#include <algorithm>
+
+#include "loop/region.h"
 #include "loop/walk.h"
 
 namespace tilery::loop {
@@ -32,6 +35,10 @@ class LoopSimplifier {
         }
         return;
       }
+      if (std::holds_alternative<Unrolled>(loop->kind)) {
+        append(unrolled_with_guards(*loop), out);
+        return;
+      }
       analyzer_.bind(loop->variable, loop->extent);
     }
     for (Body* inner : bodies_of(stmt)) {
@@ -41,6 +48,20 @@ class LoopSimplifier {
     }
     for (Expr* e : exprs_of(stmt)) *e = truncate_divisions(*e);
     out.push_back(std::move(stmt));
+  }
+
+  // The guards nest, so that an iteration can share what the ones before it computed.
+  Body unrolled_with_guards(const For& loop) {
+    const int64_t most = largest_value(loop.extent, analyzer_);
+    if (most > kMostUnrolled) return {{For{loop.variable, loop.extent, Serial{}, loop.body}}};
+    Body rest;
+    for (int64_t i = most; i-- > 0;) {
+      Body copy = loop.body;
+      substitute(copy, {{loop.variable, i}});
+      std::ranges::move(rest, std::back_inserter(copy));
+      rest = {{If{less(i, loop.extent), std::move(copy)}}};
+    }
+    return rest;
   }
 
   Expr truncate_divisions(const Expr& root) {

@@ -37,7 +37,7 @@ Storage place_block(const Location& writer, const std::vector<Location>& readers
     if (!span) continue;
     Expr extent = analyzer.simplify(maximum(span->last - span->first + 1, 0));
     if (std::ranges::any_of(outer, [&](const For* loop) { return contains(extent, loop->variable); })) {
-      const int64_t most = analyzer.bounds(extent).max;
+      const int64_t most = largest_value(extent, analyzer);
       if (most >= analyzer.bounds(storage.shape[d]).max) continue;
       extent = most;
     }

@@ -1,5 +1,6 @@
 #include "loop/lower/vectorize.h"
 
+#include "loop/lower/partition.h"
 #include "loop/lower/widen.h"
 #include "loop/walk.h"
 #include "support/error.h"
@@ -27,6 +28,16 @@ Fold fold_of(Op update) {
   }
 }
 
+// A sum of products may round once per term.
+Expr fuse_multiply_add(const Expr& update) {
+  if (update.op() != Op::Add || update.operand(1).op() != Op::Mul || !is_float(update.dtype())) return update;
+  return mul_add(update.operand(1).operand(0), update.operand(1).operand(1), update.operand(0));
+}
+
+bool is_update(const Store& store) {
+  return !store.value.operands().empty() && store.value.operand(0) == store.buffer(store.indices);
+}
+
 class LoopVectorizer {
  public:
   LoopVectorizer(const For& loop, expr::Analyzer& analyzer)
@@ -37,8 +48,9 @@ class LoopVectorizer {
 
   Body run() {
     if (contains(store_.indices[0], loop_.variable)) {
+      const Expr value = is_update(store_) ? fuse_multiply_add(store_.value) : store_.value;
       return cover([&](const Expr& first, const Lanes& lanes) {
-        return store_lanes(store_.buffer, at(first, store_.indices[0]), widen(at(first, store_.value), lanes),
+        return store_lanes(store_.buffer, at(first, store_.indices[0]), widen(at(first, value), lanes),
                            lanes);
       });
     }
@@ -50,7 +62,7 @@ class LoopVectorizer {
     for (Stmt& stmt : cover([&](const Expr& first, const Lanes& lanes) {
            const Expr updated =
                combine(fold.combiner, partial(all), widen(at(first, store_.value.operand(1)), lanes));
-           return Store{partial, all, select(lanes.mask, updated, partial(all))};
+           return Store{partial, all, select(lanes.mask, fuse_multiply_add(updated), partial(all))};
          })) {
       body.push_back(std::move(stmt));
     }
@@ -91,21 +103,31 @@ class LoopVectorizer {
   Expr lane_ = expr::variable("lane");
 };
 
-}  // namespace
-
-void vectorize_loops(Body& body) {
-  expand_loops(body, [](For& loop, expr::Analyzer& analyzer) -> std::optional<Body> {
+void vectorize_loops(Body& body, expr::Analyzer& outer) {
+  const auto expand = [](For& loop, expr::Analyzer& analyzer) -> std::optional<Body> {
     const auto* vectorized = std::get_if<Vectorized>(&loop.kind);
     if (!vectorized) return std::nullopt;
     const Store& store = *loop.body.at(0).as<Store>();
-    const bool reduces =
-        !store.value.operands().empty() && store.value.operand(0) == store.buffer(store.indices);
+    std::optional<Body> parts = specialize_extent(loop, analyzer);
+    if (!parts) parts = partition(loop, analyzer);
+    if (parts) {
+      vectorize_loops(*parts, analyzer);
+      return parts;
+    }
     // Neither holds once the variable of a loop with at most one iteration has been simplified away.
-    if (vectorized->lanes > 1 && (reduces || contains(store.indices[0], loop.variable)))
+    if (vectorized->lanes > 1 && (is_update(store) || contains(store.indices[0], loop.variable)))
       return LoopVectorizer(loop, analyzer).run();
     loop.kind = Serial{};
     return std::nullopt;
-  });
+  };
+  expand_loops(body, expand, outer);
+}
+
+}  // namespace
+
+void vectorize_loops(Body& body) {
+  expr::Analyzer analyzer;
+  vectorize_loops(body, analyzer);
 }
 
 }  // namespace tilery::loop

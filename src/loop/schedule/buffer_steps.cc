@@ -122,7 +122,7 @@ void perform(Function& function, const step::TransformLayout& step) {
     if (stmt.as<Store>() && stmt.as<Store>()->buffer == old.output)
       throw invalid_input("plain loops also write it");
   });
-  require_no_tile_reads(function, old.output);
+  if (layout.moves_elements) require_no_tile_reads(function, old.output);
 
   Block block = old;
   block.output = Buffer(step.block, old.output.dtype(), layout.shape);

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "expr/polynomial.h"
+#include "loop/region.h"
 #include "loop/schedule/primitives.h"
 #include "loop/walk.h"
 #include "support/error.h"
@@ -10,7 +11,6 @@
 namespace tilery::loop {
 namespace {
 
-constexpr int64_t kMostUnrolled = 256;
 constexpr int kMostLanes = 256;
 constexpr int64_t kMostAccumulators = 64;
 
@@ -56,11 +56,12 @@ void perform(Function& function, const step::Parallelize& step) {
 }
 
 void perform(Function& function, const step::Unroll& step) {
-  For& loop = locate_free_loop(function, step.loop).loop();
-  if (loop.extent.as_integer().value_or(INT64_MAX) > kMostUnrolled) {
-    throw invalid_input("the extent must be a constant of at most {}", kMostUnrolled);
-  }
-  loop.kind = Unrolled{};
+  const Location location = locate_free_loop(function, step.loop);
+  expr::Analyzer analyzer;
+  bind_loops(analyzer, location.loops);
+  if (largest_value(location.loop().extent, analyzer) > kMostUnrolled)
+    throw invalid_input("the extent may be more than {}", kMostUnrolled);
+  location.loop().kind = Unrolled{};
 }
 
 void perform(Function& function, const step::Vectorize& step) {
@@ -93,8 +94,8 @@ void perform(Function& function, const step::Tensorize& step) {
   bind_loops(analyzer, nest);
   const For& rows = *nest[nest.size() - 2];
   const For& columns = *nest.back();
-  const int64_t most_rows = analyzer.bounds(rows.extent).max;
-  const int64_t vectors = (analyzer.bounds(columns.extent).max - 1) / step.lanes + 1;
+  const int64_t most_rows = largest_value(rows.extent, analyzer);
+  const int64_t vectors = (largest_value(columns.extent, analyzer) - 1) / step.lanes + 1;
   if (contains(columns.extent, rows.variable) ||
       most_rows > kMostAccumulators / std::max<int64_t>(vectors, 1)) {
     throw invalid_input("the tile must be a rectangle of at most {} vectors", kMostAccumulators);
@@ -118,6 +119,7 @@ void perform(Function& function, const step::Prefetch& step) {
   if (across == location.loops.end()) throw invalid_input("{} is not around the tile", step.across);
   tile->prefetch_part = (*across)->variable;
   tile->prefetch_parts = (*across)->extent;
+  tile->panels_ahead = step.panels_ahead;
 }
 
 }  // namespace tilery::loop

@@ -19,12 +19,23 @@ Pieces cut(const Expr& extent, const Expr& piece, const step::Split& step) {
   const Expr count = ceil_div(extent, step.factor);
   if (step.tail == step::Tail::Shrink)
     return {count, piece * step.factor, minimum(step.factor, extent - piece * step.factor)};
+  if (step.tail == step::Tail::Overlap)
+    return {count, minimum(piece * step.factor, extent - step.factor), step.factor};
   if (!extent.as_integer()) throw invalid_input("a balanced split needs a constant extent");
   // The first `longer` pieces have one iteration more.
   const Expr shortest = floor_div(extent, count);
   const Expr longer = floor_mod(extent, count);
   return {count, piece * shortest + minimum(piece, longer),
           shortest + minimum(1, maximum(0, longer - piece))};
+}
+
+void require_repeatable(const Location& location, int64_t factor, expr::Analyzer& analyzer) {
+  if (!analyzer.can_prove(less_equal(factor, location.loop().extent)))
+    throw invalid_input("the extent may be less than the factor");
+  for_each_stmt(location.loop().body, [](Stmt& stmt) {
+    if (const Block* block = stmt.as<Block>(); block && block->combiner)
+      throw invalid_input("{} would count some terms twice", block->output.name());
+  });
 }
 
 // The named loops as positions in the perfect nest that starts at the outermost of them.
@@ -63,6 +74,7 @@ void perform(Function& function, const step::Split& step) {
 
   expr::Analyzer analyzer;
   bind_loops(analyzer, location.loops);
+  if (step.tail == step::Tail::Overlap) require_repeatable(location, step.factor, analyzer);
   analyzer.bind(outer, pieces.count);
   For inner_loop{inner, analyzer.simplify(pieces.length), Serial{}, std::move(loop.body)};
   // Not simplified: even a loop of one iteration must show in the binding, which says whether it reduces.

@@ -1,5 +1,6 @@
 #include "loop/schedule/schedule.h"
 
+#include "loop/region.h"
 #include "loop/schedule/primitives.h"
 #include "support/error.h"
 #include "support/lists.h"
@@ -62,6 +63,20 @@ std::vector<std::string> Schedule::loops(const std::string& block) const {
   std::vector<std::string> names;
   for (const For* loop : locate_block(body(), block).loops) names.push_back(loop->variable.name());
   return names;
+}
+
+Expr Schedule::extent(const std::string& loop) const { return locate_loop(body(), loop).loop().extent; }
+
+int64_t Schedule::largest_extent(const std::string& loop) const {
+  const Location location = locate_loop(body(), loop);
+  expr::Analyzer analyzer;
+  bind_loops(analyzer, location.loops);
+  return largest_value(location.loop().extent, analyzer);
+}
+
+bool Schedule::has_padded_tile(const std::string& loop) const {
+  const auto* tile = std::get_if<Tensorized>(&locate_loop(body(), loop).loop().kind);
+  return tile && tile->is_padded;
 }
 
 std::vector<std::string> Schedule::readers(const std::string& block) const {

@@ -34,6 +34,10 @@ class Schedule {
   Block block(const std::string& name) const;
   // All the loops around a block, outermost first.
   std::vector<std::string> loops(const std::string& block) const;
+  Expr extent(const std::string& loop) const;
+  int64_t largest_extent(const std::string& loop) const;  // INT64_MAX if there is no bound
+  // Whether a loop heads a register tile that reads whole panels.
+  bool has_padded_tile(const std::string& loop) const;
   // The blocks that read a block. Plain loops that do are listed as one empty name.
   std::vector<std::string> readers(const std::string& block) const;
   // Whether there is such a block, alone in its original loops.

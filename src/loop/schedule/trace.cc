@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <array>
+
 #include "support/overloaded.h"
 
 namespace tilery::loop {
@@ -15,8 +17,9 @@ std::string to_string(const Step& step) {
       [](const CutIntoPanels& s) { return format("panels of {} at {}", s.width, s.at); }};
   return std::visit(
       Overloaded{[](const Split& s) {
+                   constexpr std::array kTails{"", ", balanced", ", overlapping"};
                    return format("split {} by {}{}", s.loop, s.factor,
-                                 s.tail == Tail::Balance ? ", balanced" : "");
+                                 kTails.at(static_cast<size_t>(s.tail)));
                  },
                  [](const Fuse& s) { return format("fuse {}", fmt::join(s.loops, " ")); },
                  [](const Reorder& s) { return format("reorder {}", fmt::join(s.loops, " ")); },
@@ -24,7 +27,9 @@ std::string to_string(const Step& step) {
                  [](const Unroll& s) { return format("unroll {}", s.loop); },
                  [](const Vectorize& s) { return format("vectorize {} by {}", s.loop, s.lanes); },
                  [](const Tensorize& s) { return format("tensorize {} by {}", s.loop, s.lanes); },
-                 [](const step::Prefetch& s) { return format("prefetch {} across {}", s.loop, s.across); },
+                 [](const step::Prefetch& s) {
+                   return format("prefetch {} across {}, {} ahead", s.loop, s.across, s.panels_ahead);
+                 },
                  [](const Inline& s) { return format("inline {}", s.block); },
                  [](const ComputeAt& s) { return format("compute_at {} {}", s.block, s.loop); },
                  [](const CacheRead& s) { return format("cache_read {} operand {}", s.block, s.operand); },

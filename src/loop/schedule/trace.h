@@ -12,6 +12,9 @@ namespace tilery::loop::step {
 enum class Tail {
   Shrink,   // the last piece is shorter: 14 by 6 is 6 + 6 + 2
   Balance,  // the pieces differ by one at most: 14 by 6 is 5 + 5 + 4. The extent must be constant.
+  // The last piece starts early and repeats some iterations: 14 by 6 starts at 0, 6 and 8. The extent must be
+  // at least the factor, and no reduction may be in the loop yet.
+  Overlap,
 };
 
 // Makes the loops "<loop>o" and "<loop>i", the inner one of at most `factor` iterations.
@@ -35,6 +38,7 @@ struct Parallelize {
   std::string loop;
 };
 
+// The extent must have a constant bound.
 struct Unroll {
   std::string loop;
 };
@@ -52,10 +56,11 @@ struct Tensorize {
   int lanes;
 };
 
-// Makes the tile at `loop` fetch the next panel of its second factor, a part in each iteration of `across`.
+// Makes the tile at `loop` fetch a later panel of its second factor, a part in each iteration of `across`.
 struct Prefetch {
   std::string loop;
   std::string across;
+  int64_t panels_ahead = 1;
 };
 
 // Computes a block where it is read.
@@ -64,7 +69,7 @@ struct Inline {
 };
 
 // Computes, in each iteration of `loop`, the part of a block that the iteration reads. Storage shrinks to
-// fit.
+// fit. A block may be moved inwards again, for as long as its own loops are as they were.
 struct ComputeAt {
   std::string block;
   std::string loop;

@@ -1,0 +1,78 @@
+// Which kernels the pipeline rule is likely to gain from computing together. It makes the final choice.
+#include <algorithm>
+
+#include "backend/cpu/backend.h"
+#include "backend/cpu/structure.h"
+#include "ops/conv.h"
+#include "ops/winograd.h"
+
+namespace tilery::cpu {
+namespace {
+
+using graph::Node;
+
+// These bound the time to compile one kernel.
+constexpr int kMostAnchors = 3;
+constexpr size_t kMostNodes = 96;
+
+struct Census {
+  int products = 0;  // each row of the result comes from one row of the input
+  int windows = 0;   // each channel of the result comes from one channel of the input
+  int others = 0;    // convolutions that mix both pixels and channels
+  int rows = 0;      // softmaxes and normalisations
+  bool must_stay_alone = false;
+  double weight_bytes = 0;
+
+  int anchors() const { return products + windows + others; }
+};
+
+Census take_census(graph::Nodes nodes, const Backend& backend) {
+  Census census;
+  for (const Node* node : nodes) {
+    const graph::Structure structure = node->op.structure();
+    census.must_stay_alone |= structure == graph::Structure::Opaque || node->op.as<ops::WinogradConv>();
+    census.rows += structure == graph::Structure::Reduction ? 1 : 0;
+    census.windows += structure == graph::Structure::Window ? 1 : 0;
+    if (structure != graph::Structure::Contraction) continue;
+    if (node->inputs[1].is_weight()) census.weight_bytes += backend.typical_bytes(node->inputs[1]);
+    const auto* conv = node->op.as<ops::Conv>();
+    if (conv && conv->groups > 1 && node->inputs[1].shape()[1] == 1) {
+      ++census.windows;
+    } else {
+      ++(!conv || (conv->groups == 1 && expr::element_count(conv->window.sizes()) == 1) ? census.products
+                                                                                        : census.others);
+    }
+  }
+  return census;
+}
+
+}  // namespace
+
+double Backend::typical_bytes(const graph::Value& value) const {
+  double bytes = size_in_bytes(value.dtype());
+  for (const Expr& size : value.shape()) bytes *= typical(size);
+  return bytes;
+}
+
+bool Backend::wants_chain(graph::Nodes producer, const graph::Value& between, graph::Nodes consumer) const {
+  const Census first = take_census(producer, *this);
+  const Census second = take_census(consumer, *this);
+  if (first.must_stay_alone || second.must_stay_alone || first.anchors() + second.anchors() > kMostAnchors ||
+      producer.size() + consumer.size() > kMostNodes) {
+    return false;
+  }
+  const double bytes = typical_bytes(between);
+  const auto l1 = static_cast<double>(hardware_.l1_bytes);
+  // A task takes a few channels, and so only their weights.
+  if (second.windows > 0)
+    return second.anchors() == 1 && first.anchors() == 1 && first.windows == 0 && bytes > l1;
+
+  // A task takes a few rows, and all the weights. Rows that overlap would be computed twice.
+  const bool first_overlaps = first.windows > 0 && first.anchors() > 1;
+  const bool has_stages = first.anchors() + first.rows > 0 && second.products + second.rows > 0 &&
+                          first.anchors() + second.anchors() > 0;
+  return has_stages && !first_overlaps && second.others == 0 && bytes > 8 * l1 &&
+         first.weight_bytes + second.weight_bytes <= 0.6 * static_cast<double>(hardware_.l2_bytes);
+}
+
+}  // namespace tilery::cpu
