@@ -1,5 +1,6 @@
 #include "llvm/emit_kernel.h"
 
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
 #include "llvm/emit_expr.h"
@@ -11,6 +12,8 @@ namespace tilery::native {
 namespace {
 
 using llvm::Value;
+
+constexpr int64_t kMostRepeats = 1024;
 
 // The buffers and variables that a piece of code takes from outside.
 struct Captures {
@@ -151,8 +154,16 @@ class FunctionEmitter {
     emit(loop.body);
     Value* next = b_.CreateAdd(counter, b_.getInt64(1), "", true, true);
     counter->addIncoming(next, b_.GetInsertBlock());
-    b_.CreateCondBr(b_.CreateICmpNE(next, end), body, done);
+    b_.CreateCondBr(b_.CreateICmpNE(next, end), body, done, repeats_of(loop));
     b_.SetInsertPoint(done);
+  }
+
+  // LLVM takes every loop for a long one, and would spill a tile's sums to favour a deep nest of short loops.
+  llvm::MDNode* repeats_of(const loop::For& loop) {
+    const int64_t extent = loop.extent.as_integer().value_or(0);
+    if (extent < 2) return nullptr;
+    return llvm::MDBuilder(module_.getContext())
+        .createBranchWeights(static_cast<uint32_t>(std::min<int64_t>(extent - 1, kMostRepeats)), 1);
   }
 
   Captures captures_of(const loop::Body& body) const {

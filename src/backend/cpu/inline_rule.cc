@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backend/cpu/rules.h"
+#include "expr/polynomial.h"
 #include "loop/walk.h"
 
 namespace tilery::cpu {
@@ -8,6 +9,9 @@ namespace {
 
 using expr::Op;
 using loop::Axis;
+
+constexpr int64_t kAliasingBytes = 1024;
+constexpr double kLongestAliasingWalk = 16;
 
 // Whether a value is only ever a copy of an element or a constant.
 bool is_view(const Expr& value) {
@@ -21,8 +25,14 @@ bool tile_can_read_through(const Block& contraction, const Block& map, const Exp
   expr::Substitution arguments;
   for (size_t i = 0; i < map.spatial.size(); ++i) arguments[map.spatial[i].variable] = load.operand(i);
   const Expr flat = with_flat_loads(contraction, substitute(map.value, arguments));
-  return std::ranges::all_of(contraction.reduced,
-                             [&](const Axis& axis) { return is_affine_in(flat, axis.variable); });
+  return std::ranges::all_of(contraction.reduced, [&](const Axis& axis) {
+    if (!is_affine_in(flat, axis.variable)) return false;
+    // A long walk in strides of a large power of two would keep to a few sets of the cache.
+    const int64_t stride =
+        flat.op() == Op::Load ? stride_of(flat.operand(0), axis.variable)->as_integer().value_or(0) : 0;
+    return stride == 0 || stride % (kAliasingBytes / size_in_bytes(flat.dtype())) != 0 ||
+           typical(axis.extent) <= kLongestAliasingWalk;
+  });
 }
 
 bool reads_elements_once(const Block& reader, const Expr& load) {

@@ -21,6 +21,9 @@ constexpr double kCyclesPerTask = 200;
 constexpr double kOperationsPerCycle = 2;
 // The share of L2 that a task can fill before it starts to lose what it put there.
 constexpr double kUsableL2 = 0.6;
+constexpr double kUnhiddenByPrefetch = 0.3;
+// The last cache is shared with other buffers, other cores, and often other machines.
+constexpr double kLargestInL3 = 4e6;
 // Stages of their own can be tiled more freely than the estimates allow for.
 constexpr double kLeastGain = 1.02;
 // Smaller kernels are not worth the time to plan.
@@ -63,11 +66,10 @@ class Planner {
     const Schedule& schedule = top.schedule;
     for (const Expr& dim : schedule.function().dims) dims_[dim] = static_cast<int64_t>(typical(dim));
     std::vector<Buffer> wanted{last.output};
-    std::vector<Buffer> packed;
     const std::vector<std::string> names = schedule.blocks();
     for (size_t i = names.size(); i-- > 0;) {
       const Block block = schedule.block(names[i]);
-      if (!has(wanted, block.output) || has(packed, block.output)) continue;
+      if (!has(wanted, block.output) || has(packed_, block.output)) continue;
       Stage stage{block, {}, schedule.readers(names[i]), stages_.empty() || top.can_take(names[i])};
       for (const Expr& load : loop::loads_in(block.value)) {
         stage.loads.push_back(substitute(load, dims_));
@@ -75,7 +77,7 @@ class Planner {
       }
       if (structure_of(block) == Structure::Contraction) {
         stage.product = product_sizes(block, whole(block.output), row_axes(block));
-        packed.push_back(block.value.operand(1).buffer());
+        packed_.push_back(block.value.operand(1).buffer());
       }
       const double lanes = static_cast<double>(hardware_.vector_bytes) / size_in_bytes(block.output.dtype());
       const double terms = block.combiner ? typical_count(block.reduced) / 2 : 1;
@@ -174,14 +176,22 @@ class Planner {
     return std::ranges::min(rank_tilings(sizes, one_core_), {}, &Tiling::compute_cycles).compute_cycles;
   }
 
+  // Between a core and where the whole buffer lives. In whole cycles, so that the order of a sum is
+  // immaterial.
+  double cycles_to_move(const Buffer& buffer, const Box& box) const {
+    if (has(packed_, buffer)) return std::round(kUnhiddenByPrefetch * bytes(buffer, box) / kL3BytesPerCycle);
+    return std::round(bytes(buffer, box) / (bytes(buffer, whole(buffer)) > kLargestInL3 ? kMemoryBytesPerCycle
+                                                                                        : kL3BytesPerCycle));
+  }
+
   // As a parallel loop of its own, reading and writing whole buffers.
   double cycles_alone(const Stage& stage) const {
     std::vector<Buffer> touched{stage.block.output};
     for (const Expr& load : stage.loads) add_once(touched, load.buffer());
     double traffic = 0;
     for (const Buffer& buffer : touched)
-      traffic += has(never_stored_, buffer) ? 0 : bytes(buffer, whole(buffer));
-    return (stage.whole_cycles + traffic / kL3BytesPerCycle) / hardware_.cores +
+      traffic += has(never_stored_, buffer) ? 0 : cycles_to_move(buffer, whole(buffer));
+    return (stage.whole_cycles + traffic) / hardware_.cores +
            (has(never_stored_, stage.block.output) ? 0 : kCyclesPerBarrier);
   }
 
@@ -258,7 +268,7 @@ class Planner {
       if (joins && buffer != result && !has(never_stored_, buffer)) {
         // Computing the overlap of neighbouring tasks twice must cost less than storing the whole.
         const double repeated = std::max(tasks * volume(box) / volume(whole(buffer)) - 1, 0.0);
-        const double saved = 2 * bytes(buffer, whole(buffer)) / kL3BytesPerCycle + kCyclesPerBarrier;
+        const double saved = 2 * cycles_to_move(buffer, whole(buffer)) + kCyclesPerBarrier;
         joins =
             repeated * cycles_with_fused(stage) < saved && has_known_size(stage.block, box, task[plan.axis]);
       }
@@ -280,8 +290,7 @@ class Planner {
     const double full_tasks = volume(all) / volume(task);
     const double rounds = std::max(std::ceil(tasks / hardware_.cores) * (full_tasks / tasks + 1) / 2, 1.0) +
                           (hardware_.cores > 1 ? 0.1 : 0);
-    return rounds * (compute + traffic(needs, kept) / kL3BytesPerCycle + kCyclesPerTask) + kCyclesPerBarrier +
-           outside;
+    return rounds * (compute + traffic(needs, kept) + kCyclesPerTask) + kCyclesPerBarrier + outside;
   }
 
   double cycles_with_fused(const Stage& stage) const {
@@ -293,18 +302,26 @@ class Planner {
     return cycles;
   }
 
-  // The bytes that a task moves to and from L3.
+  // The cycles that a task spends on what is not in L2.
   double traffic(const std::unordered_map<Buffer, Box>& needs, const std::vector<Buffer>& kept) const {
-    double own = 0;
-    double shared = 0;  // the same in every task
+    double own_bytes = 0;
+    double all_bytes = 0;
+    double shared = 0;  // for what is the same in every task
     double streamed = 0;
     for (const auto& [buffer, box] : needs) {
       if (has(never_stored_, buffer)) continue;
-      (has(kept, buffer) ? own : box == whole(buffer) ? shared : streamed) += bytes(buffer, box);
+      all_bytes += bytes(buffer, box);
+      if (has(kept, buffer)) {
+        own_bytes += bytes(buffer, box);
+      } else {
+        (box == whole(buffer) ? shared : streamed) += cycles_to_move(buffer, box);
+      }
     }
     const double room = kUsableL2 * static_cast<double>(hardware_.l2_bytes);
     auto lost = [&](double footprint) { return std::clamp(footprint / room - 1, 0.0, 1.0); };
-    return streamed + shared * lost(own + shared + streamed) + 2 * own * lost(own);
+    const double spilled = 2 * own_bytes * lost(own_bytes) /
+                           (own_bytes > kLargestInL3 ? kMemoryBytesPerCycle : kL3BytesPerCycle);
+    return streamed + shared * lost(all_bytes) + spilled;
   }
 
   Hardware hardware_;
@@ -312,6 +329,7 @@ class Planner {
   expr::Substitution dims_;
   std::vector<Stage> stages_;  // consumers first
   std::vector<Buffer> never_stored_;
+  std::vector<Buffer> packed_;
 };
 
 }  // namespace

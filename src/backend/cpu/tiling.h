@@ -10,6 +10,7 @@ namespace tilery::cpu {
 // Rates that are near enough for any recent core. Only their ratios matter.
 constexpr double kMultiplyAddsPerCycle = 2;
 constexpr double kL3BytesPerCycle = 12;
+constexpr double kMemoryBytesPerCycle = 5;
 
 // `batch` products of a rows x depth matrix and a depth x columns one.
 struct ProductSizes {

@@ -11,7 +11,6 @@
 namespace tilery::cpu {
 namespace {
 
-constexpr double kMemoryBytesPerCycle = 5;
 // To load, transform and store one vector of one point, along one axis.
 constexpr double kCyclesPerPoint = 2;
 // The estimates are rough, and the direct algorithm is exact about NaN.
