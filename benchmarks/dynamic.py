@@ -15,14 +15,9 @@ from onnx import TensorProto, helper
 import tilery
 from compare import compile_model, print_table
 from engines import measure
-from models import MODELS, ROOT, TOLERANCE, Arrays, relative_error
+from models import MODELS, ROOT, TOLERANCE, Arrays, relative_error, tokens
 
 TILERY = ROOT / "build/bin/tilery"
-
-
-def tokens(batch: int, length: int) -> Arrays:
-    ids = np.random.default_rng(0).integers(1000, 30000, (batch, length))
-    return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
 
 
 def latency(folder: Path) -> None:

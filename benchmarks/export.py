@@ -10,6 +10,8 @@ import transformers
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
+from networks import NETWORKS
+
 Tensors = dict[str, torch.Tensor]
 
 
@@ -116,11 +118,17 @@ MODELS = {
 }
 
 
-def untrained(architecture: str) -> Export:
-    """One of torchvision's classifiers with seeded weights: speed does not depend on training."""
+def untrained(name: str) -> Export:
+    """A network with seeded weights: speed does not depend on training."""
     import torchvision
 
     torch.manual_seed(0)
+    if name in NETWORKS:
+        model, shape = NETWORKS[name]()
+        return Export(model, {"input": torch.zeros(shape)}, ["output"])
+
+    architecture, *sizes = name.split("-")
+    batch, side = map(int, sizes or (1, 224))
     model = torchvision.models.get_model(architecture)
     # Fresh biases are zero and fresh scales one, which an exporter would drop or merge.
     for parameter in model.parameters():
@@ -131,7 +139,7 @@ def untrained(architecture: str) -> Export:
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1.0
     model.train()(torch.randn(2, 3, 224, 224))
-    return Export(model, {"pixel_values": torch.zeros(1, 3, 224, 224)}, ["logits"])
+    return Export(model, {"pixel_values": torch.zeros(batch, 3, side, side)}, ["logits"])
 
 
 def write(export: Export, exporter: str, path: Path) -> None:
@@ -154,7 +162,9 @@ def write(export: Export, exporter: str, path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", help=f"{', '.join(MODELS)}, or an architecture of torchvision")
+    parser.add_argument(
+        "name", help=f"{', '.join([*MODELS, *NETWORKS])}, or torchvision's ARCHITECTURE[-BATCH-SIDE]"
+    )
     parser.add_argument("exporter", choices=["torchscript", "dynamo"])
     parser.add_argument("output", type=Path)
     arguments = parser.parse_args()

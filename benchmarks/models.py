@@ -46,22 +46,57 @@ def export(name: str, exporter: str = "torchscript") -> Path:
     return path
 
 
-def image() -> Arrays:
-    return {"pixel_values": np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)}
+def noise(name: str, *shape: int) -> Arrays:
+    return {name: np.random.default_rng(0).standard_normal(shape, np.float32)}
 
 
-def tokens() -> Arrays:
-    ids = np.random.default_rng(0).integers(1000, 30000, (1, 128))
+def tokens(batch: int, length: int) -> Arrays:
+    ids = np.random.default_rng(0).integers(1000, 30000, (batch, length))
     return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
 
 
-MODELS = {
-    "minilm": Model(
-        partial(download, MINILM, "onnx/model.onnx"), tokens, {"batch_size": 1, "sequence_length": 128}
-    ),
-    "resnet18": Model(partial(export, "resnet18"), image),
-    "resnet50": Model(partial(export, "resnet50"), image),
+def classifier(name: str, batch: int = 1, side: int = 224, dims: dict[str, int] | None = None) -> Model:
+    file = name if (batch, side) == (1, 224) else f"{name}-{batch}-{side}"
+    return Model(partial(export, file), partial(noise, "pixel_values", batch, 3, side, side), dims or {})
+
+
+def network(name: str, *shape: int) -> Model:
+    return Model(partial(export, name), partial(noise, "input", *shape))
+
+
+def minilm(batch: int, length: int) -> Model:
+    dims = {"batch_size": batch, "sequence_length": length}
+    return Model(partial(download, MINILM, "onnx/model.onnx"), partial(tokens, batch, length), dims)
+
+
+SUITE = {
+    "resnet18": classifier("resnet18"),
+    "resnet50": classifier("resnet50"),
+    "mobilenet-v2": classifier("mobilenet_v2"),
+    "efficientnet-b0": classifier("efficientnet_b0"),
+    "convnext-t": classifier("convnext_tiny"),
+    "vit-b16": classifier("vit", dims={"batch": 1}),
+    "bert-base": Model(partial(export, "bert"), partial(tokens, 1, 128), {"batch": 1, "tokens": 128}),
+    "minilm": minilm(1, 128),
 }
+# Other architectures and sizes, to show how general the speed is.
+OTHERS = {
+    "resnext50": classifier("resnext50_32x4d"),
+    "densenet121": classifier("densenet121"),
+    "googlenet": classifier("googlenet"),
+    "squeezenet": classifier("squeezenet1_1"),
+    "shufflenet-v2": classifier("shufflenet_v2_x1_0"),
+    "resnet34-batch8": classifier("resnet34", 8, 160),
+    "mobilenet-v3-320px": classifier("mobilenet_v3_large", 1, 320),
+    "minilm-512-tokens": minilm(1, 512),
+    "minilm-batch8": minilm(8, 33),
+    "dilated": network("dilated", 1, 128, 65, 65),
+    "transposed": network("transposed", 1, 512, 8, 8),
+    "waveform": network("waveform", 1, 1, 16000),
+    "odd-channels": network("odd_channels", 1, 3, 199, 151),
+    "one-row": network("one_row", 1, 1024),
+}
+MODELS = SUITE | OTHERS
 
 
 def relative_error(actual: Arrays, expected: Arrays) -> float:

@@ -24,6 +24,9 @@ void fold_into_convolutions(graph::Graph& graph);
 // nodes that follow, so that the transposes between them cancel.
 void choose_layouts(graph::Graph& graph, const graph::Backend& backend);
 
+// Makes one matrix product of those that project the same value into heads, as for queries, keys and values.
+void merge_projections(graph::Graph& graph);
+
 // Gives Winograd's algorithm to the channels-last convolutions that the back end has a tile for.
 void use_winograd(graph::Graph& graph, const graph::Backend& backend);
 

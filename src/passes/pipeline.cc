@@ -70,6 +70,7 @@ std::vector<Group> optimize(Graph& graph, const graph::Backend& backend, const O
   // These two also clear up the transposes that the layouts left.
   runner.run("simplify", simplify);
   runner.run("merge_duplicates", merge_duplicates);
+  runner.run("merge_projections", merge_projections);
   runner.run("use_winograd", [&](Graph& g) { use_winograd(g, backend); });
   // Last, because any rewrite would fold its copies away.
   runner.run("separate_outputs", separate_outputs);

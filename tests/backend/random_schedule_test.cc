@@ -34,8 +34,7 @@ class RandomSteps {
     const std::string inner = loops[std::min<size_t>(at + 1, loops.size() - 1)];
     switch (below(16)) {
       case 0:
-      case 1:
-        return step::Split{name, 1 + below(5), below(2) == 0 ? step::Tail::Shrink : step::Tail::Balance};
+      case 1: return step::Split{name, 1 + below(5), static_cast<step::Tail>(below(3))};
       case 2: return step::Fuse{{name, inner}};
       case 3:
       case 4: return step::Reorder{{loops[below(loops.size())], name}};

@@ -43,6 +43,27 @@ TEST(Schedule, SplitsShrinkOrBalanceTheTail) {
               HasSubstr("relu[i0 = relu.i0o * 4 + min(relu.i0o, 2) + relu.i0i]"));
 }
 
+TEST(Schedule, AnOverlappingSplitRepeatsOnlyMaps) {
+  EXPECT_EQ(to_string(Schedule(relu(14), {step::Split{"relu.i0", 6, step::Tail::Overlap}}).function().body),
+            "for relu.i0o < 3:\n"
+            "  for relu.i0i < 6:\n"
+            "    relu[i0 = min(relu.i0o * 6, 8) + relu.i0i] = max(x[i0], 0f)\n");
+  Schedule s(dense(5, 10, 9));
+  EXPECT_THAT(refusal(s, step::Split{"relu.i0", 6, step::Tail::Overlap}), HasSubstr("less than the factor"));
+  EXPECT_THAT(refusal(s, step::Split{"product.i1", 6, step::Tail::Overlap}), HasSubstr("twice"));
+}
+
+TEST(Schedule, ComputeAtMovesABlockInwardsAgain) {
+  Schedule s(dense(64, 48, 5),
+             {step::Inline{"biased"}, step::Split{"relu.i0", 4}, step::ComputeAt{"product", "relu.i0o"},
+              step::ComputeAt{"product", "relu.i0i"}});
+  EXPECT_THAT(to_string(loop::lower(s.function()).function),
+              HasSubstr("allocate product: float32[48] on the stack"));
+  EXPECT_THAT(refusal(s, step::ComputeAt{"product", "relu.i0o"}), HasSubstr("only move inwards"));
+  s.split("product.i1", 8);
+  EXPECT_THAT(refusal(s, step::ComputeAt{"product", "relu.i1"}), HasSubstr("already scheduled"));
+}
+
 TEST(Schedule, ComputeAtShrinksTheProducersStorage) {
   Schedule schedule(dense(64, 48, 5), {step::Inline{"biased"}, step::Split{"relu.i0", 4},
                                        step::ComputeAt{"product", "relu.i0o"}});

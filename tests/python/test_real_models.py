@@ -12,7 +12,7 @@ import onnx
 import pytest
 
 import tilery
-from engines import import_onnxruntime, measure
+from engines import Setup, import_onnxruntime, measure
 from generate import empty_cache, greedy_tokens
 from models import MINILM, MODELS, ROOT, TOLERANCE, Arrays, download, export, relative_error
 from op_harness import run_onnxruntime
@@ -86,7 +86,7 @@ def test_with_fixed_sizes(name: str) -> None:
 def test_with_any_sizes(name: str) -> None:
     fetch, make_inputs, all_sizes = DYNAMIC[name]
     model = tilery.compile(fetch()).load(spin=False)
-    oracle = import_onnxruntime()(str(fetch()), 1)
+    oracle = import_onnxruntime()(Setup(str(fetch()), threads=1))
     errors = {}
     for sizes in all_sizes:
         inputs = make_inputs(*sizes)
@@ -113,7 +113,7 @@ def test_quantized_minilm() -> None:
         for model in whole, cut:
             model.graph.output.append(onnx.helper.make_empty_tensor_value_info(name))
     pieces, compiled = tilery.compile(cut).load(spin=False), tilery.compile(source).load(spin=False)
-    unquantized = import_onnxruntime()(str(MODELS["minilm"].fetch()), 1)
+    unquantized = import_onnxruntime()(Setup(str(MODELS["minilm"].fetch()), threads=1))
 
     for sizes in SENTENCES:
         inputs = sentences(*sizes)
@@ -133,7 +133,7 @@ def test_quantized_minilm() -> None:
 def test_greedy_generation_with_a_cache(exporter: str) -> None:
     source = export("distilgpt2", exporter)
     model = tilery.compile(source).load(spin=False)
-    oracle = import_onnxruntime()(str(source), 1)
+    oracle = import_onnxruntime()(Setup(str(source), threads=1))
     errors = []
 
     def run_and_compare(inputs: Arrays) -> Arrays:

@@ -81,6 +81,8 @@ std::optional<Body> partition(const For& loop, expr::Analyzer& analyzer) {
              loop.kind,
              {{Store{store.buffer, store.indices, decided}}}};
     substitute(copy.body, {{loop.variable, copy.variable + first}});
+    analyzer.bind(copy.variable, copy.extent);
+    map_exprs(copy.body, [&](const Expr& e) { return analyzer.simplify(e); });
     return Stmt{std::move(copy)};
   };
   if (!contains(condition, loop.variable))
@@ -90,6 +92,10 @@ std::optional<Body> partition(const For& loop, expr::Analyzer& analyzer) {
   const std::optional<Turn> turn = turn_of(condition, loop.variable, analyzer);
   if (!turn) return std::nullopt;
   const Expr cut = analyzer.simplify(minimum(maximum(turn->iteration, 0), maximum(loop.extent, 0)));
+  // Cuts that are not constant would grow with each nested choice.
+  const bool is_nested =
+      any_node(choice, [&](const Expr& e) { return e.op() == Op::IfThenElse && e != choice; });
+  if (is_nested && !cut.as_integer()) return std::nullopt;
   return Body{part(turn->starts_true, 0, cut), part(!turn->starts_true, cut, loop.extent - cut)};
 }
 
