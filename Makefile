@@ -45,7 +45,8 @@ test-sanitized: setup  ## the runtime's tests under ASan and UBSan
 test-models: build  ## real models against ONNX Runtime
 	$(PYTHON) -m pytest -v -m models
 
-bench: build  ## latency, compile time and load time beside ONNX Runtime's; ARGS=--help for options
+bench: build  ## speed and memory beside ONNX Runtime's and OpenVINO's; ARGS=--help for options
+	@scripts/python-env.sh --bench
 	$(PYTHON) benchmarks/compare.py $(ARGS)
 
 bench-dynamic: build  ## the cost of symbolic sizes, huge weights (needs 6 GB of disk) and large graphs

@@ -13,14 +13,13 @@ import onnx
 from onnx import TensorProto, helper
 
 import tilery
-from compare import compile_model, print_table
+from commands import TILERY, compile_model
 from engines import measure
-from models import MODELS, ROOT, TOLERANCE, Arrays, relative_error, tokens
+from models import MODELS, TOLERANCE, relative_error, tokens
+from tables import add_write_option, show, table
 
-TILERY = ROOT / "build/bin/tilery"
 
-
-def latency(folder: Path) -> None:
+def latency(folder: Path) -> tuple[str, str]:
     source, rows = MODELS["minilm"].fetch(), []
     files = {"static": folder / "static.tly", "dynamic": folder / "dynamic.tly"}
     compile_model(source, {}, files["dynamic"])
@@ -37,20 +36,20 @@ def latency(folder: Path) -> None:
             static, dynamic = (median(pair[i].median_ms for pair in pairs) for i in (0, 1))
             ratio = median(second.median_ms / first.median_ms for first, second in pairs)
             rows.append([str(length), str(threads), f"{static:.1f}", f"{dynamic:.1f}", f"{ratio:.2f}"])
-    print_table("MiniLM latency, ms", ["Tokens", "Threads", "Static", "Dynamic", "Ratio"], rows)
+    return "MiniLM latency, ms", table(["Tokens", "Threads", "Static, ms", "Dynamic, ms", "Ratio"], rows)
 
 
 def resident_mb() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
 
 
-def memory(_: Path) -> None:
+def memory(_: Path) -> tuple[str, str]:
     model, rng, rows = tilery.compile(MODELS["minilm"].fetch()).load(), np.random.default_rng(0), []
     for run in range(1, 10_001):
         model.run(tokens(int(rng.integers(1, 4)), int(rng.integers(1, 25))))
         if run in (100, 1000, 5000, 10_000):
             rows.append([str(run), f"{resident_mb():.1f}"])
-    print_table("MiniLM on random shapes", ["Runs", "Resident, MB"], rows)
+    return "MiniLM on random shapes", table(["Runs", "Resident, MB"], rows)
 
 
 def save_chain(nodes: list[onnx.NodeProto], weights: list[TensorProto], width: int, path: Path) -> None:
@@ -73,7 +72,7 @@ def peak_of(*arguments: str | Path) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
 
 
-def huge(folder: Path) -> None:
+def huge(folder: Path) -> tuple[str, str]:
     width, layers, rng = 4096, 45, np.random.default_rng(0)
     size = 4 * width * width
     weights = []
@@ -95,10 +94,10 @@ def huge(folder: Path) -> None:
     del model
     row = [f"{layers * size / 1e6:.0f}", f"{seconds:.1f}", f"{peak:.0f}", f"{load_ms:.1f}", f"{grown:.1f}"]
     header = ["Weights, MB", "Compiling, s", "Its peak, MB", "Loading, ms", "Resident after it, MB"]
-    print_table("Huge weights", header, [row])
+    return "Huge weights", table(header, [row])
 
 
-def large(folder: Path) -> None:
+def large(folder: Path) -> tuple[str, str]:
     rows, rng = [], np.random.default_rng(0)
     for count in 2000, 20_000:
         nodes, weights = [], []
@@ -115,16 +114,18 @@ def large(folder: Path) -> None:
         save_chain(nodes, weights, 16, source)
         compiling = median(compile_model(source, {}, folder / "large.tly") for _ in range(3))
         rows.append([str(count), f"{compiling:.2f}", f"{peak_of('check', source)[0]:.2f}"])
-    print_table("Large graphs", ["Nodes", "Compiling, s", "Checking, s"], rows)
+    return "Large graphs", table(["Nodes", "Compiling, s", "Checking, s"], rows)
 
 
 def main() -> None:
     parts = {part.__name__: part for part in (latency, memory, huge, large)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
-    for name in parser.parse_args().parts:
+    add_write_option(parser)
+    arguments = parser.parse_args()
+    for name in arguments.parts:
         with tempfile.TemporaryDirectory() as folder:
-            parts[name](Path(folder))
+            show(*parts[name](Path(folder)), arguments.write)
 
 
 if __name__ == "__main__":

@@ -1,58 +1,28 @@
 """Checks the profiler against independent measurements, and prints Markdown tables. It needs a quiet machine.
 
-The two sides of each comparison take turns, each in a new process. A time is the median over the rounds, and
-a peak is the best. The exit status is 1 if a figure misses its limit.
+The two sides of each comparison take turns, each in a new process. A time or its difference is the median
+over the rounds, and a peak is the best. The exit status is 1 if a figure misses its limit.
 """
 
 import argparse
-import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from statistics import median
-from typing import Any
 
-import numpy as np
-
-from compare import compile_model, print_table
+from commands import Subject, output_of
 from models import MODELS, ROOT
+from tables import add_write_option, show, table
 
-RUNNER = ROOT / "build/bin/tilery-runner"
 # 4.1 billion multiply-adds, as torchvision lists for ResNet-50 at 224 x 224.
 PUBLISHED_OPERATIONS = {"resnet50": 8.2e9}
 
 
-def output_of(*command: str | Path) -> str:
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-
-
-def compared(measured: float, expected: float, limit: float) -> list[str]:
-    difference = measured / expected - 1
+def compared(measured: float, expected: float, limit: float, ratio: float | None = None) -> list[str]:
+    difference = (ratio or measured / expected) - 1
     verdict = "yes" if abs(difference) <= limit else "NO"
     return [f"{measured:.2f}", f"{expected:.2f}", f"{difference:+.1%}", verdict]
-
-
-class Subject:
-    """A compiled model with its inputs."""
-
-    def __init__(self, name: str, source: Path, folder: Path) -> None:
-        self.name = name
-        self.artifact, self.inputs = folder / f"{name}.tly", folder / f"{name}.npz"
-        compile_model(source, MODELS[name].dims, self.artifact)
-        arrays: dict[str, Any] = MODELS[name].inputs()
-        np.savez(self.inputs, **arrays)
-
-    def run(self, command: str, threads: int, *flags: str) -> str:
-        return output_of(
-            RUNNER, command, self.artifact, "--inputs", self.inputs, f"--threads={threads}", *flags
-        )
-
-    def bench_ms(self, threads: int, runs: int) -> float:
-        return float(json.loads(self.run("bench", threads, "--json", f"--runs={runs}"))["median_ms"])
-
-    def profile(self, threads: int, runs: int, *flags: str) -> Any:
-        return json.loads(self.run("profile", threads, "--format=json", f"--runs={runs}", *flags))
 
 
 def sum_rows(subject: Subject, arguments: argparse.Namespace) -> list[list[str]]:
@@ -65,7 +35,8 @@ def sum_rows(subject: Subject, arguments: argparse.Namespace) -> list[list[str]]
             report = subject.profile(threads, arguments.runs)
             calls.append(sum(call["Duration (us)"] for call in report["calls"]) / 1e3)
             between.append(1 - sum(call["Percent"] for call in report["calls"]) / 100)
-        figures = compared(median(calls), median(benched), 0.05)
+        ratio = median(ours / theirs for ours, theirs in zip(calls, benched, strict=True))
+        figures = compared(median(calls), median(benched), 0.05, ratio)
         rows.append([subject.name, str(threads), *figures, f"{median(between):.2%}"])
     return rows
 
@@ -103,8 +74,7 @@ def take_screenshot(subject: Subject, path: Path, folder: Path) -> None:
 
 def measure(arguments: argparse.Namespace, folder: Path) -> bool:
     """Returns whether every figure is within its limit."""
-    files = {name: Path(path) for name, path in (item.split("=", 1) for item in arguments.onnx)}
-    subjects = [Subject(name, files.get(name) or MODELS[name].fetch(), folder) for name in arguments.models]
+    subjects = [Subject(name, MODELS[name], folder) for name in arguments.models]
     sums = [row for subject in subjects for row in sum_rows(subject, arguments)]
     counts = [count_row(subject) for subject in subjects]
     peaks = peak_rows(subjects[0], arguments, folder)
@@ -112,21 +82,23 @@ def measure(arguments: argparse.Namespace, folder: Path) -> bool:
     if arguments.screenshot:
         take_screenshot(subjects[0], arguments.screenshot.resolve(), folder)
 
-    header = ["Model", "Threads", "Sum of calls", "bench", "Difference", "Within 5%", "Outside the calls"]
-    print_table("Time, ms", header, sums)
-    print_table("GFLOP", ["Model", "Executed", "Nominal", "Published", "Difference", "Within 2%"], counts)
-    print_table("Peak, GFLOP/s", ["Threads", "Tilery", "C loop", "Difference", "Within 10%"], peaks)
+    header = ["Model", "Threads", "Sum of calls, ms", "bench", "Difference", "Within 5%", "Outside the calls"]
+    show("Profiled time, ms", table(header, sums), arguments.write)
+    header = ["Model", "Executed GFLOP", "Nominal", "Published", "Difference", "Within 2%"]
+    show("Operations", table(header, counts), arguments.write)
+    header = ["Threads", "Peak GFLOP/s", "C loop", "Difference", "Within 10%"]
+    show("Peak", table(header, peaks), arguments.write)
     return not any("NO" in row for row in [*sums, *counts, *peaks])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=["resnet50", "minilm"])
-    parser.add_argument("--onnx", nargs="+", default=[], metavar="MODEL=FILE", help="files to use, not fetch")
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--runs", type=int, default=20, help="for each side in each round")
+    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--runs", type=int, default=10, help="for each side in each round")
     parser.add_argument("--screenshot", type=Path, metavar="FILE.png", help="of the first model's page")
+    add_write_option(parser)
     with tempfile.TemporaryDirectory() as folder:
         sys.exit(0 if measure(parser.parse_args(), Path(folder)) else 1)
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Makes .venv and keeps it up to date. --lint adds the linters.
+# Makes .venv and keeps it up to date. --lint adds the linters, and --bench the engines to compare with.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -14,3 +14,4 @@ install() {
 
 install requirements.txt
 if [[ ${1:-} == --lint ]]; then install requirements-lint.txt; fi
+if [[ ${1:-} == --bench ]]; then install requirements-bench.txt; fi

@@ -17,10 +17,6 @@ namespace {
 
 namespace step = loop::step;
 
-step::Tail tail_for(const Expr& extent) {
-  return extent.as_integer() > 0 ? step::Tail::Balance : step::Tail::Shrink;
-}
-
 // The epilogue finds its tile only if the simplifier sees that splitting the merged axis and joining it again
 // changes nothing, and a size may be too intricate for that.
 RowAxes mergeable_rows(const Block& contraction, int first) {
@@ -126,12 +122,12 @@ void schedule_contraction(const Site& site, const Block& original, const Block& 
   std::vector<std::string> own = site.loops(contraction);
   std::vector<std::string> outer = site.loops(last);
   outer.resize(rank);
-  const step::Tail tail = tail_for(schedule.extent(outer[row_axis]));
-  auto [tile, rows] = schedule.split(outer[row_axis], tiling.rows, tail);
+  auto [tile, rows] = schedule.split(outer[row_axis], tiling.rows, step::Tail::Balance);
   const auto [panel, columns] = schedule.split(outer.back(), width);
   outer.pop_back();
   outer.erase(outer.begin() + row_axis);
   if (!site.is_task()) {
+    const step::Tail tail = schedule.extent(tile).as_integer() ? step::Tail::Balance : step::Tail::Shrink;
     const auto [block, tile_in_block] = schedule.split(tile, tiling.tiles_per_block, tail);
     outer.push_back(block);
     tile = tile_in_block;

@@ -17,6 +17,7 @@ constexpr double kL2BytesPerCycle = 24;
 constexpr double kCyclesPerAccumulator = 3;
 constexpr double kCyclesPerTile = 40;
 constexpr double kCyclesPerTask = 40;
+constexpr double kCyclesPerStep = 0.3;
 
 constexpr int kMostVectors = 8;
 constexpr int kMostRows = 12;
@@ -48,7 +49,7 @@ void estimate(Tiling& tiling, const ProductSizes& sizes, const Hardware& hardwar
     const double streaming = vectors * hardware.vector_bytes * cycles_per_byte;
     const double bound = std::max({rows * vectors / kMultiplyAddsPerCycle, kMultiplyAddLatency, loads});
     // The units never overlap perfectly.
-    const double step = bound + 0.2 * loads;
+    const double step = bound + 0.2 * loads + kCyclesPerStep;
     const double stalls = (stays_in_l1 ? blocks : tiles) * std::max(streaming - 0.6 * bound, 0.0);
     return (tiles * step + stalls) * sizes.depth +
            tiles * (rows * vectors * kCyclesPerAccumulator + kCyclesPerTile);

@@ -17,16 +17,15 @@ struct Pieces {
 
 Pieces cut(const Expr& extent, const Expr& piece, const step::Split& step) {
   const Expr count = ceil_div(extent, step.factor);
-  if (step.tail == step::Tail::Shrink)
+  if (step.tail == step::Tail::Shrink || extent == 0)
     return {count, piece * step.factor, minimum(step.factor, extent - piece * step.factor)};
   if (step.tail == step::Tail::Overlap)
     return {count, minimum(piece * step.factor, extent - step.factor), step.factor};
-  if (!extent.as_integer()) throw invalid_input("a balanced split needs a constant extent");
   // The first `longer` pieces have one iteration more.
   const Expr shortest = floor_div(extent, count);
   const Expr longer = floor_mod(extent, count);
   return {count, piece * shortest + minimum(piece, longer),
-          shortest + minimum(1, maximum(0, longer - piece))};
+          minimum(shortest + minimum(1, maximum(0, longer - piece)), step.factor)};
 }
 
 void require_repeatable(const Location& location, int64_t factor, expr::Analyzer& analyzer) {

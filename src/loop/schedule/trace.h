@@ -11,7 +11,7 @@ namespace tilery::loop::step {
 // What a split does when the factor does not divide the extent.
 enum class Tail {
   Shrink,   // the last piece is shorter: 14 by 6 is 6 + 6 + 2
-  Balance,  // the pieces differ by one at most: 14 by 6 is 5 + 5 + 4. The extent must be constant.
+  Balance,  // the pieces differ by one at most: 14 by 6 is 5 + 5 + 4
   // The last piece starts early and repeats some iterations: 14 by 6 starts at 0, 6 and 8. The extent must be
   // at least the factor, and no reduction may be in the loop yet.
   Overlap,
