@@ -34,6 +34,20 @@ def test_random_sizes_and_padding(seed):
         assert_close(*artifact.load(threads=threads).run(net.inputs).values(), expected)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_dilation(seed):
+    net = Network(seed)
+    window = net.pick((3, 3), (3, 3), (3,))
+    sizes = [net.between(36, 50) if len(window) == 2 else net.between(300, 500) for _ in window]
+    x = net.input(net.pick(1, 2), 67, *sizes, symbolic=net.pick((), (0,)))
+    dilations = [net.between(1, 3) for _ in window[1:]] + [net.between(2, 4)]
+    pads = [net.between(0, 5) for _ in window * 2]
+    model = net.model(net.activate(net.conv(x, 67, 80, window, dilations=dilations, pads=pads)))
+    artifact = compiled(model)
+    assert uses_winograd(artifact)
+    assert_close(*artifact.load().run(net.inputs).values(), *run_onnxruntime(model, net.inputs))
+
+
 def test_symbolic_sizes_down_to_nothing():
     net = Network(0)
     model = net.model(net.conv(net.input(1, 32, 1, 1, symbolic=(0, 2, 3)), 32, 32, (3, 3), pads=[1] * 4))
@@ -67,7 +81,7 @@ def test_what_is_not_finite_spreads_only_across_its_tiles(seed):
     assert_close(*direct.load().run(net.inputs).values(), expected)
 
 
-@pytest.mark.parametrize("attributes", [{"strides": [2, 1]}, {"dilations": [1, 2]}, {"group": 2}])
+@pytest.mark.parametrize("attributes", [{"strides": [2, 1]}, {"dilations": [11, 11]}, {"group": 2}])
 def test_other_convolutions_stay_direct(attributes):
     net = Network(0)
     model = net.model(net.conv(net.input(1, 64, 30, 30), 64, 64, (3, 3), **attributes))
