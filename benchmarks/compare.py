@@ -1,8 +1,8 @@
 """Compares Tilery with other engines, and prints Markdown tables. It needs a quiet machine.
 
 Engines take turns, each in a new process, so that a change in the machine's speed falls on all alike. A
-figure is the median over the rounds, and a speed-up is the median of the rounds' ratios. Every round's outputs
-are checked.
+figure is the median over the rounds, and a speed-up is the median of the rounds' ratios. Every round's
+outputs are checked.
 """
 
 import argparse
