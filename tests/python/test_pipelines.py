@@ -131,6 +131,17 @@ def test_attention_never_holds_all_its_scores():
     assert pieces[0] <= 128
 
 
+@pytest.mark.parametrize("heads", [(), (1, 1), (1, 2), ("batch", 1)])
+@pytest.mark.parametrize("depth", [16, 64])
+def test_few_heads_of_any_length_are_cut_into_rows(heads, depth):
+    net, leading = Network(0), [2 if size == "batch" else size for size in heads]
+    q, k, v = (net.input(*leading, *shape) for shape in [(301, depth), (depth, 77), (77, depth)])
+    net.shapes = {q: [*heads, "new", depth], k: [*heads, depth, "all"], v: [*heads, "all", depth]}
+    artifact = check(net, net.add("MatMul", net.add("Softmax", net.add("MatMul", q, k)), v))
+    [steps] = [kernel["schedule"] for kernel in artifact.report["kernels"]]
+    assert any(step.startswith("compute_at matmul ") and f"matmul_1.i{len(heads)}" in step for step in steps)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_nested_concatenations(seed):
     net = Network(seed)

@@ -19,6 +19,8 @@ constexpr double kLargestInL3 = 4e6;
 // Stages of their own can be tiled more freely than the estimates allow for.
 constexpr double kLeastGain = 1.02;
 constexpr double kRiskOfSymbolicSize = 1.15;
+// A whole matrix of scores fits the cache at the typical length, and may not fit the memory at another.
+constexpr double kRiskOfWholeScores = 2;
 // Smaller kernels are not worth the time to plan.
 constexpr double kFewestElements = 8192;
 constexpr int kCacheLine = 64;
@@ -39,6 +41,8 @@ class Planner {
     if (std::ranges::count_if(graph_.stages(), is_stored) < 2) return best;
     double least = 0;
     for (const Stage& stage : graph_.stages()) least += cycles_alone(stage) / kLeastGain;
+    if (std::ranges::any_of(graph_.stages(), [&](const Stage& stage) { return is_scores(stage); }))
+      least *= kRiskOfWholeScores;
     for (int axis = 0; axis + 1 < std::ssize(last_.spatial); ++axis) {
       for (const int64_t piece : pieces_of(axis)) {
         for (const std::optional<int64_t>& channels : channel_counts()) {
@@ -54,6 +58,12 @@ class Planner {
   }
 
  private:
+  // A product that may be far larger than what is made from it.
+  bool is_scores(const Stage& stage) const {
+    return stage.product && may_grow_squared(stage.block.output.shape()) &&
+           !may_grow_squared(last_.output.shape());
+  }
+
   std::vector<int64_t> pieces_of(int axis) const {
     const int64_t grain = grain_of(last_, axis);
     const auto grains =
@@ -121,6 +131,11 @@ class Planner {
     return repeated * graph_.cycles_with_fused(stage) < 2 * cycles_to_move(buffer, all) + kCyclesPerBarrier;
   }
 
+  bool is_cut_into_rows(const Buffer& matrices, const Box& box, double piece) const {
+    const size_t rows = box.size() - 2;
+    return box[rows] == piece || box[rows] < graph_.whole(matrices)[rows];
+  }
+
   // Fills in the members.
   double estimate(PipelinePlan& plan) const {
     const Box all = graph_.whole(last_.output);
@@ -135,6 +150,7 @@ class Planner {
     std::vector<Buffer> kept;  // in the worker's own memory
     double inside = kCyclesPerTask;
     double outside = kCyclesPerBarrier;
+    double risk = 1;
     auto is_member = [&](const std::string& name) {
       return std::ranges::count(plan.members, name, &PipelinePlan::Member::block) > 0;
     };
@@ -143,6 +159,8 @@ class Planner {
       const bool joins =
           buffer == last_.output || (stage.can_move && std::ranges::all_of(stage.readers, is_member) &&
                                      is_worth_joining(stage, needs.at(buffer), tasks, task[plan.axis]));
+      if (is_scores(stage) && !(joins && is_cut_into_rows(buffer, needs.at(buffer), task[plan.axis])))
+        risk = kRiskOfWholeScores;
       if (!joins) {
         outside += cycles_alone(stage);
         continue;
@@ -160,7 +178,7 @@ class Planner {
     const double fullness = volume(all) / volume(task) / tasks;
     const double rounds = std::max(std::ceil(tasks / hardware_.cores) * (fullness + 1) / 2, 1.0) +
                           (hardware_.cores > 1 ? 0.1 : 0);
-    return rounds * (inside + cycles_beyond_l2(needs, kept)) + outside;
+    return risk * (rounds * (inside + cycles_beyond_l2(needs, kept)) + outside);
   }
 
   double cycles_beyond_l2(const Needs& needs, const std::vector<Buffer>& kept) const {
@@ -190,8 +208,13 @@ class Planner {
 }  // namespace
 
 std::optional<PipelinePlan> plan_pipeline(const Site& top, const Block& last) {
-  const double elements = typical_count(last.spatial);
-  if (last.spatial.size() < 2 || elements < kFewestElements || selector_axis(last)) return std::nullopt;
+  if (last.spatial.size() < 2 || selector_axis(last)) return std::nullopt;
+  auto may_be_large = [&](const std::string& name) {
+    return may_grow_squared(top.schedule.block(name).output.shape());
+  };
+  if (typical_count(last.spatial) < kFewestElements &&
+      std::ranges::none_of(top.schedule.blocks(), may_be_large))
+    return std::nullopt;
   return Planner(top, last).best();
 }
 

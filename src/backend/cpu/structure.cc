@@ -96,6 +96,12 @@ double typical(const Expr& size) {
   return static_cast<double>(value.as_integer().value_or(kTypicalDimension));
 }
 
+bool may_grow_squared(std::span<const Expr> shape) {
+  return shape.size() >= 2 && std::ranges::all_of(shape.last(2), [](const Expr& size) {
+           return !size.as_integer() && typical(size) >= kTypicalDimension;
+         });
+}
+
 double typical_count(std::span<const Axis> axes) {
   double count = 1;
   for (const Axis& axis : axes) count *= typical(axis.extent);
