@@ -69,6 +69,14 @@ def test_product_activation_product(seed):
     assert sum("matmul" in name for name in names) == 1
 
 
+@pytest.mark.parametrize("symbolic", [(2, 3), (3,), (0, 2, 3)])
+@pytest.mark.parametrize("channels", [(16, 64, 16), (3, 32, 3), (8, 96, 2)])
+def test_pointwise_convolutions_of_symbolic_width(channels, symbolic):
+    net, (inputs, hidden, outputs) = Network(0), channels
+    y = net.conv(net.input(1, inputs, 131, 7, symbolic=symbolic), inputs, hidden, (1, 1))
+    check(net, net.conv(net.add("Relu", y), hidden, outputs, (1, 1)))
+
+
 def attention(net, batch, tokens, heads, depth, symbolic):
     """In one of the ways that exporters spell it. Some rows of the mask hide every token."""
     width = heads * depth

@@ -23,12 +23,17 @@ void merge_rows_of_members(const Site& top, PipelinePlan& plan) {
     if (structure_of(contraction) != Structure::Contraction || std::ranges::count(finished, name) > 0)
       continue;
     finished.push_back(name);
-    if (&member != &plan.members.front()) {
-      merge_rows(schedule, contraction, block, member.first_axis);
-      continue;
-    }
     const RowAxes rows = row_axes(contraction);
     const int end = rows.first + rows.count;
+    if (&member != &plan.members.front()) {
+      // Lowering could not bound the storage of some rows of a symbolic width, once they were one axis.
+      int first = member.first_axis;
+      for (int axis = first; axis < end; ++axis) {
+        if (!contraction.spatial[axis].extent.as_integer()) first = axis;
+      }
+      merge_rows(schedule, contraction, block, first);
+      continue;
+    }
     const bool cuts_rows = plan.axis >= rows.first && plan.axis < end;
     const auto inner =
         std::span(block.output.shape()).subspan(plan.axis + 1, cuts_rows ? end - plan.axis - 1 : 0);
