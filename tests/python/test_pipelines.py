@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import tilery
 from op_harness import run_onnxruntime
 from random_networks import Network, assert_close, compiled, kernel_names
 
@@ -75,6 +76,29 @@ def test_pointwise_convolutions_of_symbolic_width(channels, symbolic):
     net, (inputs, hidden, outputs) = Network(0), channels
     y = net.conv(net.input(1, inputs, 131, 7, symbolic=symbolic), inputs, hidden, (1, 1))
     check(net, net.conv(net.add("Relu", y), hidden, outputs, (1, 1)))
+
+
+@pytest.mark.parametrize("symbolic", [(), (0,)])
+def test_a_product_that_is_read_transposed_is_computed_once(symbolic):
+    net = Network(0)
+    y = net.dense(net.input(16, 1524, 1, symbolic=symbolic), 1, 80)
+    value, gate = (
+        net.add("Slice", y, *(net.constant([i], np.int64) for i in (at, at + 40, -1))) for at in (0, 40)
+    )
+    y = net.add("Transpose", net.add("Mul", value, net.add("Sigmoid", gate)), perm=[1, 0, 2])
+    y = net.add("Tanh", net.add("MatMul", y, net.weights(40, 1, fan_in=40)))
+    model = check(net, net.add("MatMul", y, net.weights(1, 40))).load()
+    report = tilery.profiling.profile(model, net.inputs, runs=1, warmup=0, roofline=True)
+    [totals] = report.device_metrics.values()
+    assert totals["Estimated FLOPs"] < 5 * totals["Nominal FLOPs"]
+
+
+def test_pooling_into_a_padded_convolution_of_symbolic_size():
+    net = Network(0)
+    x = net.input(1, 48, 66, 32, symbolic=(2, 3))
+    y = net.add("MaxPool", x, kernel_shape=[1, 3], pads=[0, 1, 0, 1], strides=[2, 1])
+    y = net.conv(net.add("Mul", y, net.add("Sigmoid", y)), 48, 1, (1, 1), pads=[1, 0, 2, 2])
+    check(net, net.add("Gelu", y))
 
 
 def attention(net, batch, tokens, heads, depth, symbolic):

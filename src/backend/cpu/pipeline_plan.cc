@@ -136,6 +136,15 @@ class Planner {
     return box[rows] == piece || box[rows] < graph_.whole(matrices)[rows];
   }
 
+  std::vector<int> cut_axes(const Buffer& buffer, const Box& box) const {
+    const Box all = graph_.whole(buffer);
+    std::vector<int> axes;
+    for (int axis = 0; axis < std::ssize(box); ++axis) {
+      if (2 * box[axis] <= all[axis]) axes.push_back(axis);
+    }
+    return axes;
+  }
+
   // Fills in the members.
   double estimate(PipelinePlan& plan) const {
     const Box all = graph_.whole(last_.output);
@@ -167,7 +176,7 @@ class Planner {
       }
       const Box box = needs.at(buffer);
       const auto first = std::ranges::find_if(box, [](double size) { return size > 1; });
-      plan.members.push_back({buffer.name(), static_cast<int>(first - box.begin())});
+      plan.members.push_back({buffer.name(), static_cast<int>(first - box.begin()), cut_axes(buffer, box)});
       if (buffer != last_.output && !graph_.is_never_stored(buffer)) kept.push_back(buffer);
       inside += graph_.compute_cycles(stage, box);
       graph_.add_needs(stage, box, needs);

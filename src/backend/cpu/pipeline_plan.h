@@ -12,7 +12,8 @@ namespace tilery::cpu {
 struct PipelinePlan {
   struct Member {
     std::string block;
-    int first_axis;  // along the axes before it, a task has one index
+    int first_axis;             // along the axes before it, a task has one index
+    std::vector<int> cut_axes;  // of which it has at most half
   };
 
   int axis;

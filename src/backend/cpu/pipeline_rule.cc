@@ -8,6 +8,7 @@
 #include "backend/cpu/pipeline_plan.h"
 #include "backend/cpu/rules.h"
 #include "expr/simplify.h"
+#include "support/lists.h"
 
 namespace tilery::cpu {
 namespace {
@@ -27,9 +28,10 @@ void merge_rows_of_members(const Site& top, PipelinePlan& plan) {
     const int end = rows.first + rows.count;
     if (&member != &plan.members.front()) {
       // Lowering could not bound the storage of some rows of a symbolic width, once they were one axis.
+      // And a task would compute all of a cut axis that was merged with one before it.
       int first = member.first_axis;
       for (int axis = first; axis < end; ++axis) {
-        if (!contraction.spatial[axis].extent.as_integer()) first = axis;
+        if (!contraction.spatial[axis].extent.as_integer() || has(member.cut_axes, axis)) first = axis;
       }
       merge_rows(schedule, contraction, block, first);
       continue;

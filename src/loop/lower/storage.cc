@@ -9,6 +9,9 @@
 namespace tilery::loop {
 namespace {
 
+// A bound beyond this comes only from the limit on dimensions, and the whole axis is shorter.
+constexpr int64_t kLongestPiece = int64_t{1} << 31;
+
 Storage whole(const Buffer& buffer) { return {buffer, {}, false, Indices(buffer.rank(), 0), buffer.shape()}; }
 
 size_t shared_depth(const Location& writer, const std::vector<Location>& readers) {
@@ -41,6 +44,7 @@ Storage place_block(const Location& writer, const std::vector<Location>& readers
       if (most >= analyzer.bounds(storage.shape[d]).max) continue;
       extent = most;
     }
+    if (analyzer.bounds(extent).min > kLongestPiece && !storage.shape[d].as_integer()) continue;
     storage.origin[d] = span->first;
     storage.shape[d] = extent;
   }
