@@ -42,8 +42,9 @@ Expr rebuild(const Expr& e, const std::function<Expr(const Expr&)>& change, Subs
   std::vector<Expr> operands;
   operands.reserve(e.operands().size());
   for (const Expr& operand : e.operands()) operands.push_back(rebuild(operand, change, done, bits));
-  return done[e] =
-             change(std::ranges::equal(operands, e.operands()) ? e : with_operands(e, std::move(operands)));
+  if (std::ranges::equal(operands, e.operands())) return done[e] = change(e);
+  const Expr rebuilt = with_operands(e, std::move(operands));
+  return done[e] = change(rebuilt);
 }
 
 }  // namespace

@@ -235,3 +235,17 @@ def test_random_networks(seed):
         y, channels = random_layer(net, y, channels)
         y = net.activate(y)
     check(net, y)
+
+
+def test_rows_of_an_intricate_size():
+    net = Network(0)
+    x = net.input(2, 8, 5, 4, 7, symbolic=(0, 2, 3, 4))
+    y = net.add("Slice", x, *(net.constant([value], np.int64) for value in (-1, -(10**9), 3, -1)))
+    check(net, net.conv(net.conv(y, 8, 96, (3, 3, 3), strides=[2, 1, 2], pads=[1] * 6), 96, 33, (1, 1, 1)))
+
+
+def test_one_deep_head_never_holds_all_its_scores():
+    net, tokens = Network(0), 4096
+    scores = net.add("MatMul", net.input(tokens, 512), net.input(512, tokens))
+    artifact = compiled(net.model(net.add("MatMul", net.add("Softmax", scores), net.input(tokens, 512))))
+    assert artifact.report["arena_bytes"] < 2 * tokens * tokens

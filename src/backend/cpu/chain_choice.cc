@@ -71,7 +71,7 @@ bool Backend::wants_chain(graph::Nodes producer, const graph::Value& between, gr
   const bool first_overlaps = first.windows > 0 && first.anchors() > 1;
   const bool has_stages = first.anchors() + first.rows > 0 && second.products + second.rows > 0 &&
                           first.anchors() + second.anchors() > 0;
-  const bool is_large = bytes > 8 * l1 || may_grow_squared(between.shape());
+  const bool is_large = bytes > 8 * l1 || may_be_long_both_ways(between.shape());
   return has_stages && !first_overlaps && second.others == 0 && is_large &&
          first.weight_bytes + second.weight_bytes <= 0.6 * static_cast<double>(hardware_.l2_bytes);
 }

@@ -17,19 +17,11 @@ namespace {
 
 namespace step = loop::step;
 
-// The epilogue finds its tile only if the simplifier sees that splitting the merged axis and joining it again
-// changes nothing, and a size may be too intricate for that.
-RowAxes mergeable_rows(const Block& contraction, int first) {
-  RowAxes rows = row_axes(contraction);
-  const int skipped = std::clamp(first - rows.first, 0, rows.count - 1);
-  rows = {rows.first + skipped, rows.count - skipped};
-  const auto extents = std::span(contraction.output.shape()).subspan(rows.first, rows.count);
-  const Expr merged = expr::variable("merged");
-  expr::Analyzer analyzer;
-  analyzer.bind(merged, element_count(extents));
-  const bool rejoins = analyzer.simplify(flatten_index(unflatten_index(merged, extents), extents)) ==
-                       analyzer.simplify(merged);
-  return rejoins ? rows : RowAxes{rows.first + rows.count - 1, 1};
+bool reads_only_its_own_row(const Block& reader, const std::string& producer, int row_axis) {
+  const loop::Axis& rows = reader.spatial[row_axis];
+  return std::ranges::all_of(loop::loads_in(reader.value), [&](const Expr& load) {
+    return load.buffer().name() != producer || rows.extent == 1 || load.operand(row_axis) == rows.variable;
+  });
 }
 
 // Packing when compiling must not widen stored weights, as converting or repeating them would.
@@ -93,11 +85,20 @@ void pack_window_weights(Schedule& schedule, const Block& window) {
 }
 
 RowAxes merge_rows(Schedule& schedule, const Block& contraction, const Block& last, int first) {
-  const RowAxes rows = mergeable_rows(contraction, first);
+  RowAxes rows = row_axes(contraction);
+  const int skipped = std::clamp(first - rows.first, 0, rows.count - 1);
+  rows = {rows.first + skipped, rows.count - skipped};
   if (rows.count == 1) return rows;
+
+  Schedule merged = schedule;
   const step::MergeDimensions merge{rows.first, rows.count};
-  schedule.apply(step::TransformLayout{contraction.output.name(), merge});
-  if (last.output != contraction.output) schedule.apply(step::TransformLayout{last.output.name(), merge});
+  merged.apply(step::TransformLayout{contraction.output.name(), merge});
+  if (last.output != contraction.output) merged.apply(step::TransformLayout{last.output.name(), merge});
+  // The epilogue finds its tile only if the simplifier sees that splitting the merged axis and joining it
+  // again changes nothing, and a size may be too intricate for that.
+  if (!reads_only_its_own_row(merged.block(last.output.name()), contraction.output.name(), rows.first))
+    return {rows.first + rows.count - 1, 1};
+  schedule = std::move(merged);
   return rows;
 }
 

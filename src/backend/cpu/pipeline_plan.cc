@@ -60,8 +60,8 @@ class Planner {
  private:
   // A product that may be far larger than what is made from it.
   bool is_scores(const Stage& stage) const {
-    return stage.product && may_grow_squared(stage.block.output.shape()) &&
-           !may_grow_squared(last_.output.shape());
+    return stage.product && may_be_long_both_ways(stage.block.output.shape()) &&
+           !may_be_long_both_ways(last_.output.shape());
   }
 
   std::vector<int64_t> pieces_of(int axis) const {
@@ -219,7 +219,7 @@ class Planner {
 std::optional<PipelinePlan> plan_pipeline(const Site& top, const Block& last) {
   if (last.spatial.size() < 2 || selector_axis(last)) return std::nullopt;
   auto may_be_large = [&](const std::string& name) {
-    return may_grow_squared(top.schedule.block(name).output.shape());
+    return may_be_long_both_ways(top.schedule.block(name).output.shape());
   };
   if (typical_count(last.spatial) < kFewestElements &&
       std::ranges::none_of(top.schedule.blocks(), may_be_large))

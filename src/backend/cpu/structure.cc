@@ -14,6 +14,7 @@ using loop::Axis;
 constexpr int64_t kTypicalDimension = 128;
 // With fewer columns, most of every vector would be padding.
 constexpr int64_t kFewestColumns = 4;
+constexpr int64_t kLongAxis = 1024;
 constexpr int64_t kMostFormulas = 8;
 
 bool is_contraction(const Block& block) {
@@ -96,9 +97,9 @@ double typical(const Expr& size) {
   return static_cast<double>(value.as_integer().value_or(kTypicalDimension));
 }
 
-bool may_grow_squared(std::span<const Expr> shape) {
+bool may_be_long_both_ways(std::span<const Expr> shape) {
   return shape.size() >= 2 && std::ranges::all_of(shape.last(2), [](const Expr& size) {
-           return !size.as_integer() && typical(size) >= kTypicalDimension;
+           return typical(size) >= (size.as_integer() ? kLongAxis : kTypicalDimension);
          });
 }
 

@@ -40,8 +40,8 @@ int64_t grain_of(const Block& block, size_t axis);
 // A size to plan with: the value of a constant, and a middling one for what depends on dimensions.
 double typical(const Expr& size);
 double typical_count(std::span<const loop::Axis> axes);
-// Whether both of the last two axes may be far longer than is typical, as those of attention's scores.
-bool may_grow_squared(std::span<const Expr> shape);
+// Whether both of the last two axes are or may be far longer than is typical, as those of attention's scores.
+bool may_be_long_both_ways(std::span<const Expr> shape);
 
 // The block's value with each load's indices made one, to show how memory is walked.
 Expr with_flat_loads(const Block& block, const Expr& value);
