@@ -6,6 +6,7 @@ option(TILERY_PYTHON "Build the Python package" OFF)
 option(TILERY_TESTS "Build the C++ tests" OFF)
 option(TILERY_WERROR "Treat warnings as errors" OFF)
 set(TILERY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+set(TILERY_LIBRARY_SOURCES "" CACHE PATH "For a cross build: the folder that scripts/cross-sources.sh fills")
 
 include(cmake/Components.cmake)
 

@@ -4,6 +4,8 @@ CACHE := $(or $(TILERY_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tilery)
 PYTHON := .venv/bin/python
 CMAKE_FLAGS := -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DTILERY_TESTS=ON --log-level=WARNING
 SOURCES = $(shell find src include benchmarks python tests examples -name '*.cc' -o -name '*.[ch]' -o -name '*.hpp')
+ARCH := aarch64 arm riscv64
+TRIPLES = $(patsubst arm-%-gnu,arm-%-gnueabihf,$(ARCH:=-linux-gnu))
 LLVM_TOOL = $$(scripts/system-packages.sh --tool $(1))
 
 export TILERY_CACHE := $(CACHE)
@@ -13,7 +15,7 @@ export PYTHONPATH := $(CURDIR)/build/python:$(CURDIR)/benchmarks
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build setup configure demo test test-sanitized test-models bench bench-dynamic bench-profiler lint format clean help
+.PHONY: build setup configure runners demo test test-sanitized test-old-llvm test-models bench bench-dynamic bench-portable bench-profiler lint format clean help
 .NOTPARALLEL:
 
 build: configure  ## build/bin/tilery, the runtime library and the Python package
@@ -27,11 +29,22 @@ setup:  ## system packages and .venv
 configure: setup
 	@cmake -S . -B build $(CMAKE_FLAGS) -DTILERY_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(PYTHON)"
 
+runners:  ## build-cross/TRIPLE/bin/tilery-runner for other machines; ARCH=aarch64, arm, riscv64 or x86_64 for one
+	@scripts/system-packages.sh --cross $(TRIPLES)
+	@scripts/cross-sources.sh build-cross/sources
+	@for triple in $(TRIPLES); do \
+	  cmake -S . -B build-cross/$$triple $(CMAKE_FLAGS) -DTILERY_TESTS=OFF -DTILERY_COMPILER=OFF -DTILERY_PAPI=OFF \
+	    -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_C_COMPILER=$$triple-gcc -DCMAKE_CXX_COMPILER=$$triple-g++ \
+	    -DTILERY_LIBRARY_SOURCES="$(CURDIR)/build-cross/sources" && \
+	  cmake --build build-cross/$$triple --target tilery-runner || exit; \
+	done
+
 demo: build  ## compile and run MiniLM, or MODEL=my.onnx
 	@$(PYTHON) examples/demo.py $${MODEL:+"$$MODEL"}
 
-test: build test-sanitized $(if $(ALL),lint)  ## the C++ and Python tests; ALL=1 adds the linters
+test: build test-sanitized $(if $(ALL),runners test-old-llvm lint)  ## ALL=1 adds other architectures, LLVM 19 and linters
 	@scripts/system-packages.sh --browser
+	@scripts/system-packages.sh --qemu
 	cmake --build build
 	ctest --test-dir build --output-on-failure --timeout 600 -j "$$(nproc)"
 	$(PYTHON) -m pytest -q -n auto
@@ -42,7 +55,15 @@ test-sanitized: setup  ## the runtime's tests under ASan and UBSan
 	cmake --build build-sanitized --target runtime_test support_test
 	ctest --test-dir build-sanitized --output-on-failure --timeout 600
 
-test-models: build  ## real models against ONNX Runtime
+test-old-llvm:  ## the tests of code generation and of targets, with LLVM 19
+	@scripts/system-packages.sh --old-llvm
+	@cmake -S . -B build-old-llvm $(CMAKE_FLAGS) -DLLVM_CONFIG="$$(command -v llvm-config-19)"
+	cmake --build build-old-llvm --target llvm_test target_test
+	ctest --test-dir build-old-llvm --output-on-failure --timeout 600 -R '^(llvm|target)$$'
+
+test-models: build  ## real models against ONNX Runtime, here and on an emulated AArch64
+	@scripts/system-packages.sh --qemu
+	@$(MAKE) --no-print-directory runners ARCH=aarch64
 	$(PYTHON) -m pytest -v -m models
 
 bench: build  ## speed and memory beside ONNX Runtime's and OpenVINO's; ARGS=--help for options
@@ -51,6 +72,9 @@ bench: build  ## speed and memory beside ONNX Runtime's and OpenVINO's; ARGS=--h
 
 bench-dynamic: build  ## the cost of symbolic sizes, huge weights (needs 6 GB of disk) and large graphs
 	$(PYTHON) benchmarks/dynamic.py $(ARGS)
+
+bench-portable: build  ## the cost of several variants in one artifact
+	$(PYTHON) benchmarks/portable.py $(ARGS)
 
 bench-profiler: build  ## the profiler's times, counts and peak against independent ones
 	$(PYTHON) benchmarks/profiler.py $(ARGS)
@@ -70,7 +94,7 @@ format: setup  ## rewrite the sources in the project's style
 	$(PYTHON) -m ruff format .
 
 clean:  ## remove the build folders
-	rm -rf build build-sanitized
+	rm -rf build build-sanitized build-old-llvm build-cross
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "%-16s%s\n", $$1, $$2 }'

@@ -107,7 +107,7 @@ def cost_row(subject: Subject, race: Race, threads: int, folder: Path) -> list[s
 
 
 def describe_setup(folder: Path) -> str:
-    cpu = json.loads(output_of(TILERY, "inspect", folder / "direct.tly", "--json"))["variants"][0]["target"]
+    cpu = json.loads(output_of(TILERY, "inspect", folder / "direct.tly", "--json"))["variants"][0]["name"]
     output_of("strip", "-o", folder / "stripped.so", ROOT / "build/lib/libtilery_runtime.so")
     kilobytes = (folder / "stripped.so").stat().st_size / 1e3
     return (

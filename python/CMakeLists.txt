@@ -7,9 +7,9 @@ find_package(nanobind CONFIG REQUIRED)
 set(package_dir ${CMAKE_CURRENT_BINARY_DIR}/tilery)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${package_dir})
 nanobind_add_module(_runtime NB_SUPPRESS_WARNINGS bindings/runtime.cc bindings/executor.cc bindings/profile.cc
-  bindings/tensor.cc)
-target_link_libraries(_runtime PRIVATE tilery_runtime)
-nanobind_add_module(_compiler NB_SUPPRESS_WARNINGS bindings/compiler.cc)
+  bindings/remote.cc bindings/tensor.cc)
+target_link_libraries(_runtime PRIVATE tilery_rpc)
+nanobind_add_module(_compiler NB_SUPPRESS_WARNINGS bindings/compiler.cc bindings/target.cc)
 target_link_libraries(_compiler PRIVATE tilery_driver)
 
 # With these links, the build's python folder can go on PYTHONPATH.

@@ -2,6 +2,9 @@
 # Installs the Debian or Ubuntu packages that are missing.
 #   --lint       the linters too
 #   --browser    Chromium too, which one test needs
+#   --cross T... a compiler for each of these triples too
+#   --qemu       emulators too, which the tests of other architectures need
+#   --old-llvm   the oldest LLVM that Tilery supports too
 #   --tool NAME  installs nothing, and prints the name of the newest installed LLVM tool
 set -euo pipefail
 
@@ -49,9 +52,17 @@ fi
 
 packages=(
   g++ cmake ninja-build ccache python3-dev python3-venv "llvm-$llvm-dev" "liblld-$llvm-dev" libzstd-dev zlib1g-dev
-  libfmt-dev nlohmann-json3-dev libcli11-dev libprotozero-dev libgtest-dev libgmock-dev libpapi-dev
+  libfmt-dev nlohmann-json3-dev libcli11-dev libprotozero-dev libgtest-dev libgmock-dev libpapi-dev libmbedtls-dev
 )
 [[ ${1:-} == --lint ]] && packages+=("clang-format-$llvm" "clang-tidy-$llvm")
+[[ ${1:-} == --qemu ]] && packages+=(qemu-user)
+[[ ${1:-} == --old-llvm ]] && packages+=("llvm-${llvm_versions[-1]}-dev" "liblld-${llvm_versions[-1]}-dev")
+if [[ ${1:-} == --cross ]]; then
+  packages+=(dpkg-dev)
+  for triple in "${@:2}"; do
+    command -v "$triple-g++" >/dev/null || packages+=("g++-${triple//_/-}")
+  done
+fi
 if [[ ${1:-} == --browser ]] && ! command -v chromium chromium-browser google-chrome >/dev/null; then
   update_lists
   # Ubuntu has it only as a snap. Without one, that test is skipped.

@@ -85,6 +85,7 @@ typedef struct tilery_load_options {
   int32_t reserved;
   const char* weights_path; /* the file written by `tilery compile --weights`, or NULL */
   const char* device;       /* such as "cpu"; NULL for the artifact's own */
+  const char* variant;      /* a name or a number; NULL for the best that this CPU can run */
 } tilery_load_options;
 
 /* An artifact holds native code: load only those you would trust as a library. `options` may be NULL. */
@@ -115,6 +116,8 @@ size_t tilery_model_output_count(const tilery_model* model);
 const tilery_tensor_info* tilery_model_output(const tilery_model* model, size_t index);
 size_t tilery_model_metadata_count(const tilery_model* model);
 const tilery_property* tilery_model_metadata(const tilery_model* model, size_t index);
+/* The name of the variant that was loaded. */
+const char* tilery_model_variant(const tilery_model* model);
 
 /* ---- Running. Inputs and outputs are in the model's order. Inputs are only read. ---- */
 

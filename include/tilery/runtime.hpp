@@ -69,6 +69,7 @@ class Model {
   std::vector<tilery_tensor_info> inputs() const { return list(tilery_model_input); }
   std::vector<tilery_tensor_info> outputs() const { return list(tilery_model_output); }
   std::vector<tilery_property> metadata() const { return list(tilery_model_metadata); }
+  std::string_view variant() const { return tilery_model_variant(get()); }
 
   Outputs run(const std::vector<tilery_tensor>& inputs) const {
     tilery_outputs* outputs = nullptr;

@@ -6,6 +6,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "support/error.h"
 #include "support/file.h"
@@ -18,6 +19,18 @@ namespace nb = nanobind;
 inline std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 inline std::string string_of(nb::handle bytes) { return std::string(view_of(nb::cast<nb::bytes>(bytes))); }
 inline nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
+
+inline std::vector<std::string> strings_of(nb::handle items) {
+  std::vector<std::string> strings;
+  for (const nb::handle item : items) strings.push_back(string_of(item));
+  return strings;
+}
+
+inline nb::list to_list(const std::vector<std::string>& strings) {
+  nb::list list;
+  for (const std::string& text : strings) list.append(to_bytes(text));
+  return list;
+}
 
 // Python keeps its own descriptor.
 inline File duplicate(int descriptor) { return {fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "<memory>"}; }

@@ -1,15 +1,16 @@
+#include "compiler.h"
+
 #include <optional>
 
-#include "common.h"
 #include "driver/compile.h"
 
 namespace tilery::python {
 namespace {
 
-nb::bytes compile(const nb::bytes& model, bool is_path, const nb::bytes& target, const nb::dict& shapes,
+nb::bytes compile(const nb::bytes& model, bool is_path, const nb::list& targets, const nb::dict& shapes,
                   const nb::dict& dims, const nb::list& output_names, const nb::bytes& dump_directory,
                   const nb::bytes& weights_path, size_t weights_limit, bool winograd, int output_descriptor) {
-  driver::CompileOptions options{.target = string_of(target),
+  driver::CompileOptions options{.targets = strings_of(targets),
                                  .dump_directory = string_of(dump_directory),
                                  .progress = [](std::string_view, double) { check_signals(); }};
   for (const auto [name, sizes] : shapes) {
@@ -18,7 +19,7 @@ nb::bytes compile(const nb::bytes& model, bool is_path, const nb::bytes& target,
   }
   for (const auto [name, range] : dims)
     options.dims[string_of(name)] = {nb::cast<int64_t>(range[0]), nb::cast<int64_t>(range[1])};
-  for (const nb::handle name : output_names) options.output_names.push_back(string_of(name));
+  options.output_names = strings_of(output_names);
 
   options.weights_limit = weights_limit;
   options.winograd = winograd;
@@ -39,4 +40,7 @@ nb::bytes compile(const nb::bytes& model, bool is_path, const nb::bytes& target,
 }  // namespace
 }  // namespace tilery::python
 
-NB_MODULE(_compiler, module) { module.def("compile", tilery::python::compile); }
+NB_MODULE(_compiler, module) {
+  module.def("compile", tilery::python::compile);
+  tilery::python::bind_targets(module);
+}

@@ -14,7 +14,7 @@ using namespace runtime;
 // Without the GIL, two threads could corrupt an executor. The second gets an exception instead.
 class GuardedExecutor {
  public:
-  explicit GuardedExecutor(std::shared_ptr<const Model> model) : executor_(std::move(model)) {}
+  explicit GuardedExecutor(std::shared_ptr<const Runnable> model) : executor_(std::move(model)) {}
 
   template <class Body>
   auto use(Body body) {
@@ -82,7 +82,8 @@ nb::tuple measure(GuardedExecutor& self, int64_t warmup, int64_t number, int64_t
       before_repeat();
     };
   }
-  const Timings timings = self.use([&](Executor& executor) { return benchmark(executor, options); });
+  const Timings timings =
+      self.use([&](Executor& executor) { return executor.model().benchmark(executor, options); });
   nb::list results;
   for (const double result : timings.results) results.append(result);
   return nb::make_tuple(
@@ -96,7 +97,7 @@ void bind_executor(nb::module_& module) {
   const nb::arg required;
   const auto may_be_none = nb::arg().none();
   nb::class_<GuardedExecutor>(module, "Executor")
-      .def(nb::init<std::shared_ptr<const Model>>())
+      .def(nb::init<std::shared_ptr<const Runnable>>())
       .def("set_input", set_input)
       .def("set_input_array", set_input_array)
       .def("set_input_zero_copy", set_input_zero_copy)

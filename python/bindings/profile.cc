@@ -69,21 +69,21 @@ struct Options : ProfileOptions {
   std::vector<std::unique_ptr<Collector>> owned;
 };
 
-Report profile_model(const Model& model, const nb::list& inputs, int warmup, int runs, bool roofline,
+Report profile_model(const Runnable& model, const nb::list& inputs, int warmup, int runs, bool roofline,
                      const nb::list& collectors) {
   const NamedInputs named(inputs);
   Options options(warmup, collectors);
   options.runs = runs;
   options.roofline = roofline;
-  return without_gil([&] { return profile(model, named.views_for(model), options); });
+  return without_gil([&] { return model.profile(named.views_for(model), options); });
 }
 
-Report profile_one(const Model& model, const nb::bytes& function, const nb::list& inputs, int warmup,
+Report profile_one(const Runnable& model, const nb::bytes& function, const nb::list& inputs, int warmup,
                    const nb::list& collectors) {
   const NamedInputs named(inputs);
   const Options options(warmup, collectors);
   const std::string_view name = view_of(function);
-  return {{without_gil([&] { return profile_function(model, name, named.views_for(model), options); })}};
+  return {{without_gil([&] { return model.profile_function(name, named.views_for(model), options); })}};
 }
 
 template <std::string (*write)(const Report&)>
@@ -114,11 +114,7 @@ void bind_papi(nb::module_& module) {
              without_gil([self, list = view_of(events)] { new (self) PapiCollector(split_events(list)); });
            })
       .def("warning", [](const PapiCollector& self) { return to_bytes(self.warning()); })
-      .def("events", [](const PapiCollector& self) {
-        nb::list events;
-        for (const std::string& event : self.events()) events.append(to_bytes(event));
-        return events;
-      });
+      .def("events", [](const PapiCollector& self) { return to_list(self.events()); });
 }
 
 }  // namespace
@@ -129,7 +125,7 @@ void bind_profiler(nb::module_& module) {
   module.attr("max_profile_runs") = ProfileOptions::kMostRuns;
   module.def("profile", profile_model);
   module.def("profile_function", profile_one);
-  module.def("check_function_name", [](const Model& model, const nb::bytes& function) {
+  module.def("check_function_name", [](const Runnable& model, const nb::bytes& function) {
     without_gil([&, name = view_of(function)] { check_function_name(model, name); });
   });
 }

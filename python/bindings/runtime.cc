@@ -1,9 +1,12 @@
 #include "runtime.h"
 
+#include <nanobind/stl/shared_ptr.h>
+
 #include <algorithm>
 #include <deque>
 
 #include "runtime/model.h"
+#include "runtime/rpc/remote_model.h"
 #include "support/version.h"
 
 namespace tilery::python {
@@ -15,7 +18,7 @@ struct SharedArtifact {
   std::shared_ptr<const Artifact> artifact;
 };
 
-nb::list run(const Model& model, const nb::list& inputs) {
+nb::list run(const Runnable& model, const nb::list& inputs) {
   const NamedInputs named(inputs);
   std::vector<Tensor> results = without_gil([&] { return model.run(named.views_for(model), SignalPoll()); });
   nb::list outputs;
@@ -61,16 +64,28 @@ void save(const SharedArtifact& self, const nb::bytes& path) {
 }
 
 // Each of the named weights is a dense array of bytes.
-Model* load(const SharedArtifact& self, int threads, bool spin, bool verify_weights,
-            const nb::bytes& weights_path, const nb::dict& named_weights, const nb::bytes& device) {
-  LoadOptions options{threads, spin, verify_weights, {string_of(weights_path)}, string_of(device)};
+std::shared_ptr<Runnable> load(const SharedArtifact& self, int threads, bool spin, bool verify_weights,
+                               const nb::bytes& weights_path, const nb::dict& named_weights,
+                               const nb::bytes& device, const nb::bytes& variant, nb::handle connection) {
+  LoadOptions options{threads,           spin, verify_weights, {string_of(weights_path)}, string_of(device),
+                      string_of(variant)};
   std::deque<BorrowedArray> arrays;
   for (const auto [name, array] : named_weights) {
     const TensorView view = arrays.emplace_back(DType::UInt8, array).view();
     options.weights.named[string_of(name)] = {static_cast<const std::byte*>(view.data),
                                               static_cast<size_t>(view.shape[0])};
   }
-  return without_gil([&] { return new Model(self.artifact, options); });
+  if (connection.is_none())
+    return without_gil([&] { return std::make_shared<Model>(self.artifact, options); });
+  const auto remote = nb::cast<std::shared_ptr<rpc::Connection>>(connection);
+  return without_gil(
+      [&] { return std::make_shared<rpc::RemoteModel>(remote, self.artifact, options, SignalPoll()); });
+}
+
+nb::list variant_names(const SharedArtifact& self) {
+  nb::list names;
+  for (const Variant& variant : self.artifact->manifest().variants) names.append(to_bytes(variant.name));
+  return names;
 }
 
 const Signature& signature_of(const SharedArtifact& self) {
@@ -94,18 +109,23 @@ NB_MODULE(_runtime, module) {
   bind_tensor(module);
   bind_executor(module);
   bind_profiler(module);
+  bind_remote(module);
 
-  nb::class_<Model>(module, "Model")
+  nb::class_<Runnable>(module, "Model")
       .def("run", run)
-      .def("threads", &Model::threads)
-      .def("device", [](const Model& self) { return to_bytes(self.device().name()); })
-      .def("function_name", [](const Model& self) { return to_bytes(self.signature().name); });
+      .def("threads", &Runnable::threads)
+      .def("device", [](const Runnable& self) { return to_bytes(self.device_name()); })
+      .def("variant", [](const Runnable& self) { return to_bytes(self.variant_name()); })
+      .def("function_name", [](const Runnable& self) { return to_bytes(self.signature().name); });
+  const nb::arg required;
   nb::class_<SharedArtifact>(module, "Artifact")
       .def_static("open_path", open_path)
       .def_static("open_descriptor", open_descriptor)
       .def_static("open_bytes", open_bytes)
       .def("save", save)
-      .def("load", load, nb::rv_policy::take_ownership)
+      .def("load", load, required, required, required, required, required, required, required,
+           nb::arg().none())
+      .def("variants", variant_names)
       .def("inputs", [](const SharedArtifact& self) { return describe(signature_of(self).inputs); })
       .def("outputs", [](const SharedArtifact& self) { return describe(signature_of(self).outputs); })
       .def("metadata",

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common.h"
-#include "runtime/model.h"
+#include "runtime/runnable.h"
 
 namespace tilery::python {
 
@@ -59,7 +59,7 @@ class NamedInputs {
   }
 
   // In the model's order. It needs no GIL.
-  std::vector<runtime::TensorView> views_for(const runtime::Model& model) const {
+  std::vector<runtime::TensorView> views_for(const runtime::Runnable& model) const {
     std::vector<runtime::TensorView> views;
     for (const size_t position :
          model.match_inputs(std::vector<std::string_view>(names_.begin(), names_.end())))
@@ -78,5 +78,6 @@ nb::object to_numpy(runtime::Tensor result);
 void bind_tensor(nb::module_& module);
 void bind_executor(nb::module_& module);
 void bind_profiler(nb::module_& module);
+void bind_remote(nb::module_& module);
 
 }  // namespace tilery::python

@@ -7,6 +7,7 @@ from tilery import _runtime
 from tilery._convert import StrPath, encode, encode_path, to_integer
 from tilery._errors import InvalidInput
 from tilery._model import Artifact
+from tilery._target import Target, TargetLike, spelling_of
 
 
 @runtime_checkable
@@ -41,7 +42,7 @@ def _range(name: str, size: int | tuple[int, int]) -> tuple[int, int]:
 
 def compile(
     model: StrPath | bytes | ModelProto,
-    target: str = "cpu",
+    target: TargetLike | list[TargetLike] | tuple[TargetLike, ...] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     dims: Mapping[str, int | tuple[int, int]] | None = None,
     *,
@@ -55,7 +56,8 @@ def compile(
 
     Args:
         model: A path, the contents of a file, or an onnx.ModelProto.
-        target: What to compile for; "cpu" is this machine's.
+        target: What to compile for; a list gives several variants. The default is the current Target, or else
+            "cpu", this machine's.
         shapes: Fixes inputs' shapes, by input name.
         dims: Fixes symbolic dimensions by name, or gives their inclusive (low, high) ranges.
         output_names: Tensors to compute instead of the model's outputs.
@@ -68,6 +70,8 @@ def compile(
 
     if isinstance(output_names, str):
         raise InvalidInput("output_names must be a list of names, not one string")
+    if target is None:
+        target = Target.current() or "cpu"
     source, is_path = _source(model)
     if is_path and weights is not None and os.path.realpath(source) == os.path.realpath(encode_path(weights)):
         raise InvalidInput("writing the weights there would replace the model")
@@ -75,7 +79,7 @@ def compile(
         report = _compiler.compile(
             source,
             is_path,
-            encode(target),
+            [spelling_of(each) for each in (target if isinstance(target, list | tuple) else [target])],
             {encode(name): _shape(name, shape) for name, shape in (shapes or {}).items()},
             {encode(name): _range(name, size) for name, size in (dims or {}).items()},
             [encode(name) for name in output_names or ()],

@@ -10,7 +10,7 @@ class InvalidModel(Error):
     __module__ = "tilery"
 
 
-class InvalidInput(Error):
+class InvalidInput(Error, ValueError):
     """A tensor, an option or a path is wrong."""
 
     __module__ = "tilery"

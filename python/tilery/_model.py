@@ -43,13 +43,18 @@ class _Described:
         """The ONNX model's own metadata."""
         return {decode(key): decode(value) for key, value in self._artifact.metadata()}
 
+    @property
+    def variants(self) -> tuple[str, ...]:
+        """The names of the CPUs that the artifact has code for, the best first."""
+        return tuple(map(decode, self._artifact.variants()))
+
     def __repr__(self) -> str:
         inputs, outputs = ([tensor.name for tensor in tensors] for tensors in (self.inputs, self.outputs))
         return f"<tilery.{type(self).__name__} {inputs} -> {outputs}>"
 
 
 class Model(_Described):
-    """A loaded model, from `load` or `Artifact.load`. Any number of threads may run it at once."""
+    """A loaded model, from one of the `load` functions. Any number of threads may run it at once."""
 
     def __init__(
         self,
@@ -59,6 +64,8 @@ class Model(_Described):
         verify_weights: bool,
         weights: Weights,
         device: str | None,
+        variant: str | int | None,
+        connection: _runtime.Connection | None = None,
     ) -> None:
         super().__init__(artifact)
         count = 0 if threads is None else to_integer(threads, "threads", 1, _runtime.max_threads)
@@ -68,7 +75,10 @@ class Model(_Described):
         elif weights is not None:
             path = encode_path(weights)
         device_name = b"" if device is None else encode(device)
-        self._model = artifact.load(count, bool(spin), bool(verify_weights), path, named, device_name)
+        variant_name = b"" if variant is None else encode(str(variant))
+        self._model = artifact.load(
+            count, bool(spin), bool(verify_weights), path, named, device_name, variant_name, connection
+        )
 
     @property
     def threads(self) -> int:
@@ -77,6 +87,11 @@ class Model(_Described):
     @property
     def device(self) -> str:
         return decode(self._model.device())
+
+    @property
+    def variant(self) -> str:
+        """The one of `variants` that runs."""
+        return decode(self._model.variant())
 
     def executor(self) -> Executor:
         """A new set of inputs and outputs, for one thread."""
@@ -145,9 +160,26 @@ class Artifact(_Described):
         spin: bool = True,
         weights: Weights = None,
         device: str | None = None,
+        variant: str | int | None = None,
     ) -> Model:
         """Makes it ready to run. The options are those of `tilery.load`."""
-        return Model(self._artifact, threads, spin, verify_weights=False, weights=weights, device=device)
+        return Model(
+            self._artifact,
+            threads,
+            spin,
+            verify_weights=False,
+            weights=weights,
+            device=device,
+            variant=variant,
+        )
+
+
+def open_artifact(artifact: Artifact | StrPath | bytes) -> _runtime.Artifact:
+    if isinstance(artifact, Artifact):
+        return artifact._artifact
+    if isinstance(artifact, bytes):
+        return _runtime.Artifact.open_bytes(artifact)
+    return _runtime.Artifact.open_path(encode_path(artifact))
 
 
 def load(
@@ -158,6 +190,7 @@ def load(
     verify_weights: bool = False,
     weights: Weights = None,
     device: str | None = None,
+    variant: str | int | None = None,
 ) -> Model:
     """Loads a .tly file, or its contents. It holds native code, so trust it as you would a library.
 
@@ -167,12 +200,9 @@ def load(
         verify_weights: Whether to check the weights' checksums, as well as those of the rest.
         weights: For an artifact compiled with a weights file: that file, or its members' contents by name.
         device: Where to run. The default is the device that the artifact was compiled for.
+        variant: A name or a position in `Model.variants`. The default is the best that this CPU can run.
     """
-    if isinstance(artifact, bytes):
-        opened = _runtime.Artifact.open_bytes(artifact)
-    else:
-        opened = _runtime.Artifact.open_path(encode_path(artifact))
-    return Model(opened, threads, spin, verify_weights, weights, device)
+    return Model(open_artifact(artifact), threads, spin, verify_weights, weights, device, variant)
 
 
 def num_threads() -> int:

@@ -1,5 +1,5 @@
-#include <fstream>
 #include <iostream>
+#include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
 #include "cli/inputs.h"
@@ -10,19 +10,12 @@ namespace {
 
 using runtime::Executor;
 
-template <class Body>
-double seconds_taken(Body body) {
-  const double start = runtime::wall_clock().now();
-  body();
-  return runtime::wall_clock().now() - start;
-}
-
 // Leaves the executor with inputs that the model accepts, and gives the time of the run that showed it.
 double first_call(Executor& executor, const BenchCommand& command) {
   double seconds = 0;
   const auto run = [&](std::span<const runtime::TensorView> inputs) {
     for (size_t i = 0; i < inputs.size(); ++i) executor.set_input(i, inputs[i]);
-    seconds = seconds_taken([&] { executor.run(); });
+    seconds = executor.model().benchmark(executor, {.timing = {.warmup = 0}}).median;
   };
   if (command.inputs.empty()) {
     accepted_seeded_inputs(executor.model().signature(), command.dims, run);
@@ -30,16 +23,6 @@ double first_call(Executor& executor, const BenchCommand& command) {
     run(views_of(read_inputs(executor.model(), command.inputs)));
   }
   return seconds;
-}
-
-// The most memory that this process has had resident. getrusage would count what the parent had at the fork.
-std::optional<uint64_t> peak_memory() {
-  std::ifstream status("/proc/self/status");
-  for (std::string word; status >> word;) {
-    uint64_t kibibytes = 0;
-    if (word == "VmHWM:" && status >> kibibytes) return kibibytes * 1024;
-  }
-  return std::nullopt;
 }
 
 struct Measurement {
@@ -55,16 +38,18 @@ struct Measurement {
   }
 };
 
-void print_json(const runtime::Model& model, const Measurement& measured, bool end_to_end) {
+std::string json_text(std::string_view text) { return nlohmann::json(printable(text)).dump(); }
+
+void print_json(const runtime::Runnable& model, const Measurement& measured, bool end_to_end) {
   const auto member = [](const auto& figure) {
     return fmt::format(R"("{}_ms": {:.6f})", figure.first, 1000 * figure.second);
   };
   std::cout << fmt::format(
-      R"({{"version": 1, "device": "{}", "threads": {}, "end_to_end": {}, "runs": {}, "number": {}, {}, )"
+      R"({{"version": 1, "device": {}, "variant": {}, "threads": {}, "end_to_end": {}, "runs": {}, "number": {}, {}, )"
       R"("peak_memory_bytes": {}}})"
       "\n",
-      model.device().name(), model.threads(), end_to_end, measured.timings.results.size(),
-      measured.timings.number, comma_list(measured.seconds(), member),
+      json_text(model.device_name()), json_text(model.variant_name()), model.threads(), end_to_end,
+      measured.timings.results.size(), measured.timings.number, comma_list(measured.seconds(), member),
       measured.peak_memory ? std::to_string(*measured.peak_memory) : "null");
 }
 
@@ -72,10 +57,11 @@ void print_table(const Executor& executor, const Measurement& measured, bool end
   const auto row = [](std::string_view name, const auto& value) {
     std::cout << fmt::format("{:<11} {}\n", name, value);
   };
-  const runtime::Model& model = executor.model();
+  const runtime::Runnable& model = executor.model();
   for (size_t i = 0; i < model.signature().inputs.size(); ++i)
     row("input", printable(model.signature().inputs[i].name) + " " + shape_text(executor.input(i).shape()));
-  row("device", model.device().name() + (end_to_end ? ", end to end" : ""));
+  row("device", model.device_name() + (end_to_end ? ", end to end" : ""));
+  row("variant", printable(model.variant_name()));
   row("threads", model.threads());
   row("runs", measured.timings.results.size());
   if (measured.timings.number > 1) row("number", measured.timings.number);
@@ -86,16 +72,12 @@ void print_table(const Executor& executor, const Measurement& measured, bool end
 }  // namespace
 
 void bench(const BenchCommand& command) {
-  std::shared_ptr<const runtime::Model> model;
-  const double load = seconds_taken([&] {
-    model = std::make_shared<runtime::Model>(std::make_shared<runtime::Artifact>(command.artifact),
-                                             command.options);
-  });
+  const auto [model, load_seconds] = load(command.load);
   Executor executor(model);
   const double first = first_call(executor, command);
   // Read now, since later runs need no more, but flushing the caches does.
-  const std::optional<uint64_t> peak = peak_memory();
-  const Measurement measured{runtime::benchmark(executor, command.benchmark), load, first, peak};
+  const std::optional<uint64_t> peak = model->peak_memory();
+  const Measurement measured{model->benchmark(executor, command.benchmark), load_seconds, first, peak};
   if (command.json) {
     print_json(*model, measured, command.benchmark.end_to_end);
   } else {

@@ -1,19 +1,20 @@
 #pragma once
 
+namespace CLI {
+class App;
+}
+
 namespace tilery::cli {
 
-struct CompileCommand;
-struct VerifyCommand;
-struct CheckCommand;
-
-// The commands that need the compiler.
-struct Compiler {
-  void (*compile)(const CompileCommand&);
-  void (*verify)(const VerifyCommand&);
-  void (*check)(const CheckCommand&);
+struct Program {
+  const char* name;
+  const char* description;
+  void (*add_commands)(CLI::App&);
 };
 
-// Runs one command and returns the exit status. With no compiler, this is tilery-runner.
-int run_command_line(int argc, char** argv, const Compiler* compiler);
+void add_runner_commands(CLI::App& app);
+
+// Runs one command and returns the exit status.
+int run_command_line(int argc, char** argv, const Program& definition);
 
 }  // namespace tilery::cli

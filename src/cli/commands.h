@@ -5,10 +5,11 @@
 #include <optional>
 #include <string>
 
+#include "cli/load.h"
 #include "driver/compile.h"
 #include "runtime/benchmark.h"
-#include "runtime/model.h"
 #include "runtime/profile/profiler.h"
+#include "runtime/rpc/server.h"
 
 namespace tilery::cli {
 
@@ -29,28 +30,25 @@ struct CheckCommand {
 void check(const CheckCommand& command);
 
 struct RunCommand {
-  std::string artifact;
+  ModelToLoad load;
   std::string inputs;
   std::string outputs;
-  runtime::LoadOptions options;
 };
 void run(const RunCommand& command);
 
 struct BenchCommand {
-  std::string artifact;
+  ModelToLoad load;
   std::string inputs;
   std::map<std::string, int64_t> dims;
-  runtime::LoadOptions options;
   runtime::BenchmarkOptions benchmark{.timing = {.warmup = 3, .repeat = 5, .min_total_ms = 2000}};
   bool json = false;
 };
 void bench(const BenchCommand& command);
 
 struct ProfileCommand {
-  std::string artifact;
+  ModelToLoad load;
   std::string inputs;
   std::map<std::string, int64_t> dims;
-  runtime::LoadOptions options;
   runtime::ProfileOptions profile;
   std::string format = "table";
   runtime::TableOptions table;
@@ -61,11 +59,10 @@ struct ProfileCommand {
 void profile(const ProfileCommand& command);
 
 struct VerifyCommand {
-  std::string artifact;
+  ModelToLoad load;
   std::string model;
   std::string inputs;
   std::map<std::string, int64_t> dims;
-  runtime::LoadOptions options;
   std::optional<double> tolerance;
 };
 void verify(const VerifyCommand& command);
@@ -77,5 +74,20 @@ struct InspectCommand {
   bool verify_weights = false;
 };
 void inspect(const InspectCommand& command);
+
+struct TargetCommand {
+  std::optional<std::string> spelling;
+  RemoteOptions remote;
+  bool json = false;
+};
+void explain_target(const TargetCommand& command);
+
+struct ServeCommand {
+  bool stdio = false;
+  runtime::rpc::Address address;
+  std::string key_file;
+  runtime::rpc::Limits limits;
+};
+void serve(const ServeCommand& command);
 
 }  // namespace tilery::cli

@@ -56,9 +56,8 @@ void compile(const CompileCommand& command) {
   std::cerr << fmt::format("Compiled {} in {:.1f} s: {} kernels, {} of weights, {} arena\n",
                            printable(command.output), elapsed.count(), report.kernels.size(),
                            size_text(report.weight_bytes), size_text(report.arena_bytes));
-  if (!report.required_features.empty()) {
-    std::cerr << "It needs a CPU with " << comma_list(report.required_features, printable) << '\n';
-  }
+  for (const auto& [name, needs] : report.variants)
+    std::cerr << fmt::format("The code for {} needs {}\n", printable(name), requirements_text(needs));
 }
 
 }  // namespace tilery::cli

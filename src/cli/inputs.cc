@@ -84,7 +84,7 @@ Tensor with_storage_type(Tensor array, DType wanted) {
 
 }  // namespace
 
-std::vector<Tensor> read_inputs(const runtime::Model& model, const std::string& path) {
+std::vector<Tensor> read_inputs(const runtime::Runnable& model, const std::string& path) {
   std::vector<NamedArray> arrays = path.empty() ? std::vector<NamedArray>() : read_npz(path);
   std::vector<std::string_view> names(arrays.size());
   std::ranges::transform(arrays, names.begin(), &NamedArray::name);

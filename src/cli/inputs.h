@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "runtime/model.h"
+#include "runtime/runnable.h"
 
 namespace tilery::cli {
 
 // From an .npz file. An empty path gives no arrays.
-std::vector<runtime::Tensor> read_inputs(const runtime::Model& model, const std::string& path);
+std::vector<runtime::Tensor> read_inputs(const runtime::Runnable& model, const std::string& path);
 
 // The same on every machine. Floats lie in [0.5, 1). A dimension that `dims` lacks is 1, or its least value.
 // Choices of integers are given to `run` until it does not refuse one.

@@ -62,9 +62,10 @@ Json variant_json(const Artifact& artifact, size_t index, bool with_plan) {
     const Kernel& kernel = plan.kernels[site.kernel];
     calls.push_back({{"kernel", kernel.symbol}, {"backend", kernel.backend}, {"nodes", site.nodes}});
   }
-  Json json{{"target", variant.target},
-            {"architecture", variant.architecture},
-            {"features", variant.features},
+  Json json{{"name", variant.name},
+            {"architecture", variant.needs.architecture},
+            {"features", variant.needs.features},
+            {"vector_bits", variant.needs.vector_bits},
             {"code_bytes", artifact.code(index).size()},
             {"calls", calls}};
   if (with_plan) json["plan"] = disassemble(plan, artifact.manifest().entries);
@@ -109,8 +110,8 @@ void print_variant(const Artifact& artifact, size_t index, bool with_plan) {
   const Variant& variant = artifact.manifest().variants[index];
   const Plan& plan = artifact.plan(index);
   std::cout << '\n';
-  print_row("target", "{} ({})", variant.target, variant.architecture);
-  print_row("features", "{}", comma_list(variant.features, printable));
+  print_row("variant", "{}", variant.name);
+  print_row("needs", "{}", requirements_text(variant.needs));
   std::vector<std::string> devices;
   for (const Kernel& kernel : plan.kernels) add_once(devices, kernel.backend);
   print_row("devices", "{}", comma_list(devices, printable));

@@ -9,9 +9,9 @@ namespace {
 
 using namespace runtime;
 
-Report function_report(const Model& model, const std::string& function, std::span<const TensorView> inputs,
+Report function_report(const Runnable& model, const std::string& function, std::span<const TensorView> inputs,
                        const ProfileOptions& options) {
-  return {{profile_function(model, function, inputs, options)},
+  return {{model.profile_function(function, inputs, options)},
           {},
           {{"Number of threads", Metric::count(model.threads())}}};
 }
@@ -27,7 +27,8 @@ std::string formatted(const Report& report, const ProfileCommand& command) {
 }  // namespace
 
 void profile(const ProfileCommand& command) {
-  const Model model(std::make_shared<Artifact>(command.artifact), command.options);
+  const LoadedModel loaded = load(command.load);
+  const Runnable& model = *loaded.model;
   if (command.function) check_function_name(model, *command.function);
   ProfileOptions options = command.profile;
   // The page's main picture is the roofline.
@@ -44,7 +45,7 @@ void profile(const ProfileCommand& command) {
           : read_inputs(model, command.inputs);
   const std::vector<TensorView> views = views_of(inputs);
   std::cout << formatted(command.function ? function_report(model, *command.function, views, options)
-                                          : runtime::profile(model, views, options),
+                                          : model.profile(views, options),
                          command);
 }
 

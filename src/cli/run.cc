@@ -5,7 +5,8 @@
 namespace tilery::cli {
 
 void run(const RunCommand& command) {
-  const runtime::Model model(std::make_shared<runtime::Artifact>(command.artifact), command.options);
+  const LoadedModel loaded = load(command.load);
+  const runtime::Runnable& model = *loaded.model;
   const std::vector<runtime::Tensor> inputs = read_inputs(model, command.inputs);
   AtomicFile output(command.outputs);
 

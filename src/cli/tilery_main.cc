@@ -1,8 +1,126 @@
+// The command line of the commands that need the compiler.
 #include "cli/command_line.h"
-#include "cli/commands.h"
+#include "cli/options.h"
+
+namespace tilery::cli {
+namespace {
+
+std::vector<int64_t> parse_shape(std::string_view text) {
+  std::vector<int64_t> shape;
+  if (text.empty()) return shape;
+  for (const std::string_view size : split(text, ",")) shape.push_back(parse_size(size));
+  return shape;
+}
+
+driver::DimensionRange parse_range(std::string_view text) {
+  const auto ends = split(text, "..");
+  const driver::DimensionRange range{parse_size(ends.front()), parse_size(ends.back())};
+  if (ends.size() > 2 || range.min > range.max)
+    throw invalid_input("'{}' is not a range from low to high", text);
+  return range;
+}
+
+void add_import_options(CLI::App& app, driver::CompileOptions& options) {
+  add_bindings(app, "--shape", "Fix an input's shape", options.shapes, parse_shape)
+      ->type_name("NAME=1,3,224,224");
+  add_bindings(app, "--dim", "Fix a symbolic dimension, or give its range", options.dims, parse_range)
+      ->type_name("NAME=N|LO..HI");
+  add_repeated(app, "--output-names", "Compute these tensors instead of the model's outputs",
+               [&options](const Strings& lists) {
+                 for (const std::string& list : lists) {
+                   for (const std::string_view name : split(list, ","))
+                     options.output_names.emplace_back(name);
+                 }
+               })
+      ->type_name("A,B");
+}
+
+void add_compile(CLI::App& parent) {
+  const auto command = std::make_shared<CompileCommand>();
+  driver::CompileOptions& options = command->options;
+  CLI::App& app = *parent.add_subcommand("compile", "Compile an ONNX model into an artifact");
+  app.add_option("model", command->model, "The ONNX file")->required();
+  app.add_option("-o,--output", command->output, "The artifact to write")->required()->type_name("FILE.tly");
+  add_repeated(app, "--target", "What to compile for; each adds variants (default: cpu, this machine's)",
+               [&options](const Strings& targets) { options.targets = targets; });
+  add_import_options(app, options);
+  app.add_flag_callback(
+      "--no-winograd", [&options] { options.winograd = false; },
+      "Compute every convolution directly, so that a NaN spreads no further than its windows");
+  auto* weights =
+      app.add_option("--weights", command->weights, "Write the large weights to this file, not the artifact")
+          ->type_name("FILE");
+  app.add_option("--weights-limit", options.weights_limit,
+                 "From how many bytes a weight is large (default: 1024)")
+      ->check(CLI::NonNegativeNumber)
+      ->needs(weights);
+  app.add_option("--report", command->report, "Write the passes' times and the kernels' schedules")
+      ->type_name("FILE.json");
+  app.add_option_function<std::string>(
+         "--dump", [&options](const std::string& path) { options.dump_directory = path; },
+         "Write the IR after each pass, and the assembly")
+      ->type_name("DIR");
+  app.add_flag("-q,--quiet", command->quiet, "Print nothing but errors");
+  app.callback([command] { compile(*command); });
+}
+
+void add_check(CLI::App& parent) {
+  const auto command = std::make_shared<CheckCommand>();
+  CLI::App& app = *parent.add_subcommand("check", "List everything that keeps a model from compiling");
+  app.add_option("model", command->model, "The ONNX file")->required();
+  add_import_options(app, command->options);
+  app.callback([command] { check(*command); });
+}
+
+void add_verify(CLI::App& parent) {
+  const auto command = std::make_shared<VerifyCommand>();
+  CLI::App& app =
+      *parent.add_subcommand("verify", "Compare an artifact with an unoptimised run of its model");
+  app.add_option("artifact", command->load.artifact, "The .tly file")->required();
+  app.add_option("model", command->model, "The ONNX file")->required();
+  add_input_options(app, command->inputs, command->dims);
+  app.add_option_function<double>(
+         "--tolerance", [&tolerance = command->tolerance](double value) { tolerance = value; },
+         "The largest relative error of an output of floats (default: 1e-4 for float32)")
+      ->check(CLI::NonNegativeNumber);
+  add_load_options(app, command->load);
+  app.callback([command] { verify(*command); });
+}
+
+void add_inspect(CLI::App& parent) {
+  const auto command = std::make_shared<InspectCommand>();
+  CLI::App& app = *parent.add_subcommand("inspect", "Describe an artifact without running it");
+  app.add_option("artifact", command->artifact, "The .tly file")->required();
+  app.add_flag("--json", command->json, "Print JSON");
+  app.add_flag("--plan", command->plan, "Include the plan's bytecode");
+  app.add_flag("--verify-weights", command->verify_weights, "Check the weights' checksums too");
+  app.callback([command] { inspect(*command); });
+}
+
+void add_target(CLI::App& parent) {
+  const auto command = std::make_shared<TargetCommand>();
+  CLI::App& app = *parent.add_subcommand("target", "List the kinds and tags of targets, or explain one");
+  auto* spelling = app.add_option_function<std::string>(
+      "target", [&chosen = command->spelling](const std::string& text) { chosen = text; },
+      "As for compile --target");
+  app.add_flag("--json", command->json, "Print JSON");
+  add_remote_options(app, command->remote)->excludes(spelling);
+  app.callback([command] { explain_target(*command); });
+}
+
+void add_commands(CLI::App& app) {
+  add_compile(app);
+  add_check(app);
+  add_runner_commands(app);
+  add_verify(app);
+  add_inspect(app);
+  add_target(app);
+}
+
+}  // namespace
+}  // namespace tilery::cli
 
 int main(int argc, char** argv) {
   using namespace tilery::cli;
-  const Compiler compiler{compile, verify, check};
-  return run_command_line(argc, argv, &compiler);
+  return run_command_line(argc, argv, {"tilery", "Compiles ONNX models to native code.", add_commands});
 }

@@ -16,7 +16,8 @@ using runtime::Tensor;
 // Larger than 1, which would hide mistakes along an axis, and no multiple of a vector or a tile.
 constexpr int64_t kTellingSize = 3;
 
-std::vector<Tensor> made_up_inputs(const runtime::Model& model, const std::map<std::string, int64_t>& dims) {
+std::vector<Tensor> made_up_inputs(const runtime::Runnable& model,
+                                   const std::map<std::string, int64_t>& dims) {
   const auto run = [&](std::span<const runtime::TensorView> inputs) { model.run(inputs); };
   std::map<std::string, int64_t> larger = dims;
   for (const runtime::Dimension& dimension : model.signature().dimensions)
@@ -30,8 +31,7 @@ std::vector<Tensor> made_up_inputs(const runtime::Model& model, const std::map<s
 }
 
 std::string place_of_divergence(const std::vector<std::string>& nodes) {
-  const std::string names =
-      comma_list(nodes, [](const std::string& node) { return fmt::format("'{}'", node); });
+  const std::string names = comma_list(nodes, in_quotes);
   if (nodes.empty()) return ", but no kernel's numbers differ from those of its nodes";
   return (nodes.size() == 1 ? ", first at node " : ", first in the kernel for the nodes ") + names;
 }
@@ -39,9 +39,10 @@ std::string place_of_divergence(const std::vector<std::string>& nodes) {
 }  // namespace
 
 void verify(const VerifyCommand& command) {
-  runtime::LoadOptions options = command.options;
-  options.verify_weights = true;
-  const runtime::Model model(std::make_shared<runtime::Artifact>(command.artifact), options);
+  ModelToLoad wanted = command.load;
+  wanted.options.verify_weights = true;
+  const LoadedModel loaded = load(wanted);
+  const runtime::Runnable& model = *loaded.model;
   const std::vector<Tensor> inputs =
       command.inputs.empty() ? made_up_inputs(model, command.dims) : read_inputs(model, command.inputs);
   const driver::Verification verification =

@@ -42,7 +42,7 @@ passes::Observer observer_for(Journal& journal) {
 
 // Only those that shape the artifact, so that equal inputs give equal bytes.
 runtime::Properties recorded_options(const CompileOptions& options) {
-  runtime::Properties recorded{{"target", options.target}};
+  runtime::Properties recorded{{"target", fmt::format("{}", fmt::join(options.targets, "; "))}};
   for (const auto& [name, shape] : options.shapes)
     recorded.emplace_back("shape " + name, fmt::format("{}", fmt::join(shape, ",")));
   for (const auto& [name, range] : options.dims) {
@@ -77,56 +77,81 @@ std::vector<KernelReport> report_kernels(const KernelSet& kernels, const plan::E
   return reports;
 }
 
+// A model after the graph passes, which all variants share.
+struct Optimized {
+  graph::Graph graph;
+  std::vector<passes::Group> groups;
+  std::optional<NominalCounts> nominal;
+};
+
+// Adds the variant's code and plan, and those of its weights that are not there yet. Returns its signatures.
+// The numbers are how much of it is done after each phase, for the progress bar.
+std::vector<runtime::Signature> add_variant(const Optimized& model, const target::CpuTarget& target,
+                                            bool is_reference, ArtifactWriter& writer, Journal& journal,
+                                            Report& report) {
+  const bool is_best = report.variants.empty();
+  const std::string title = is_best ? "kernels" : fmt::format("kernels-{}", report.variants.size());
+  KernelSet kernels(title, target, is_reference);
+  std::optional<HostProgram> program;
+  journal.phase("define " + title, 0.02,
+                [&] { program.emplace(model.graph, model.groups, kernels, *model.nominal); });
+  kernels.schedule(journal, 0.05);
+  const native::Binary library =
+      kernels.compile(journal, 0.05, 0.6, [&] { return compile_peak_kernels(target); });
+
+  // Schedules decide how weights are packed, so these come second.
+  Weights weights("weight-" + title, is_reference);
+  program->connect(weights);
+  const std::vector<int> weight_indices = weights.write(program->weights_read(), writer, journal, 0.6, 0.98);
+
+  plan::LoweredProgram lowered;
+  journal.phase("plan", 1, [&] {
+    const plan::Program whole{{std::move(*program).finish(weight_indices)}};
+    lowered = plan::lower(whole);
+    lowered.notes.compute_peak = compute_peak(target.hardware);
+    lowered.notes.memory_peak = memory_peak(target.hardware);
+    writer.add_variant(target.variant, lowered.plan, library, lowered.notes);
+    report.variants.push_back(target.variant);
+    if (!is_best) return;
+    report.kernels = report_kernels(kernels, whole.entries.front());
+    report.arena_bytes = lowered.arena_bytes;
+  });
+  return std::move(lowered.signatures);
+}
+
 }  // namespace
 
 std::vector<Error> find_blockers(const std::filesystem::path& model, const CompileOptions& options) {
   return onnx::find_blockers(model, import_options(options));
 }
 
-// The numbers are how much of the whole is done after each phase, for the progress bar.
-Report compile(const ModelSource& model, const CompileOptions& options, File& output) {
-  const target::Target target = target::parse(options.target);
-  Report report{describe(target), target.cpu.features};
+Report compile(const ModelSource& source, const CompileOptions& options, File& output) {
+  const std::vector<target::CpuTarget> targets = target::cpu_targets(options.targets);
+  Report report;
   Journal journal(options, report);
 
-  graph::Graph graph;
-  std::vector<passes::Group> groups;
-  journal.phase("import", 0.02, [&] { graph = import_model(model, options); });
-  std::optional<NominalCounts> nominal;
-  journal.phase("count", 0.03, [&] { nominal.emplace(graph); });
-  journal.phase("optimize", 0.05, [&] {
-    groups = options.is_reference ? passes::keep_as_written(graph)
-                                  : passes::optimize(graph, cpu::Backend(target.hardware, options.winograd),
-                                                     observer_for(journal));
+  // The passes choose algorithms, and those decide the weights. So they run once, for the best variant.
+  constexpr double kShareOfPasses = 0.05;
+  const cpu::Backend backend(targets.front().hardware, options.winograd);
+  Optimized model;
+  journal.phase("import", 0.02, [&] { model.graph = import_model(source, options); });
+  journal.phase("count", 0.03, [&] { model.nominal.emplace(model.graph); });
+  journal.phase("optimize", kShareOfPasses, [&] {
+    model.groups = options.is_reference ? passes::keep_as_written(model.graph)
+                                        : passes::optimize(model.graph, backend, observer_for(journal));
   });
 
-  KernelSet kernels("kernels", target, options.is_reference);
-  std::optional<HostProgram> program;
-  journal.phase("define kernels", 0.07, [&] { program.emplace(graph, groups, kernels, *nominal); });
-  kernels.schedule(journal, 0.1);
-  const native::Binary library =
-      kernels.compile(journal, 0.1, 0.6, [&] { return compile_peak_kernels(target); });
-
-  // Schedules decide how weights are packed, so these come second. They are derived on this machine.
   ArtifactWriter writer(output, options.weights_file, options.weights_limit);
-  Weights weights(target::host(), options.is_reference);
-  program->connect(weights);
-  const std::vector<int> weight_indices = weights.write(program->weights_read(), writer, journal, 0.6, 0.98);
-
-  journal.phase("plan", 1, [&] {
-    const plan::Program whole{{std::move(*program).finish(weight_indices)}};
-    plan::LoweredProgram lowered = plan::lower(whole);
-    assign_roles(lowered.signatures.front().inputs, graph.input_roles);
-    assign_roles(lowered.signatures.front().outputs, graph.output_roles);
-    lowered.notes.compute_peak = compute_peak(target.hardware);
-    lowered.notes.memory_peak = memory_peak(target.hardware);
-    writer.add_variant({report.target, target.architecture, target.cpu.features}, lowered.plan, library,
-                       lowered.notes);
-    writer.finish(std::move(lowered.signatures), graph.metadata, recorded_options(options));
-    report.kernels = report_kernels(kernels, whole.entries.front());
-    report.arena_bytes = lowered.arena_bytes;
-    report.weight_bytes = writer.weight_bytes();
-  });
+  std::vector<runtime::Signature> signatures;
+  const double share = (1 - kShareOfPasses) / static_cast<double>(targets.size());
+  for (const target::CpuTarget& target : targets) {
+    journal.begin_part(kShareOfPasses + share * static_cast<double>(report.variants.size()), share);
+    signatures = add_variant(model, target, options.is_reference, writer, journal, report);
+  }
+  assign_roles(signatures.front().inputs, model.graph.input_roles);
+  assign_roles(signatures.front().outputs, model.graph.output_roles);
+  writer.finish(std::move(signatures), model.graph.metadata, recorded_options(options));
+  report.weight_bytes = writer.weight_bytes();
   return report;
 }
 

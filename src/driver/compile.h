@@ -27,7 +27,7 @@ struct DimensionRange {
 using Progress = std::function<void(std::string_view step, double done)>;
 
 struct CompileOptions {
-  std::string target = "cpu";
+  std::vector<std::string> targets{"cpu"};             // each gives one variant, or several
   std::map<std::string, std::vector<int64_t>> shapes;  // by input name
   std::map<std::string, DimensionRange> dims;          // by dimension name
   std::vector<std::string> output_names;               // empty for the model's own outputs
@@ -45,7 +45,7 @@ struct CompileOptions {
 using ModelSource = std::variant<std::filesystem::path, Bytes>;
 
 // Writes the artifact into `output`, an empty file.
-Report compile(const ModelSource& model, const CompileOptions& options, File& output);
+Report compile(const ModelSource& source, const CompileOptions& options, File& output);
 
 // Everything that keeps a model from compiling, found without generating code.
 std::vector<Error> find_blockers(const std::filesystem::path& model, const CompileOptions& options);

@@ -21,14 +21,15 @@ class Watcher final : public runtime::OutputAllocator {
  public:
   using Watch = std::function<void(const CallSite&, DType, Bytes)>;
 
-  static void run(const runtime::Model& model, std::span<const runtime::TensorView> inputs, Watch watch) {
+  static void run(const runtime::Runnable& model, std::span<const runtime::TensorView> inputs, Watch watch) {
     Watcher watcher(model.signature(), std::move(watch));
-    model.run(inputs, watcher);
+    model.run_with(inputs, watcher);
   }
 
   void* allocate(size_t output, std::span<const int64_t> shape) override {
     return outputs_.emplace_back(signature_.outputs[output].dtype, shape).bytes().data();
   }
+  bool observes() const override { return true; }
   void observe(const CallSite& site, DType dtype, Bytes result) override { watch_(site, dtype, result); }
 
  private:
@@ -93,7 +94,8 @@ double tolerance_for(DType dtype, std::optional<double> chosen) {
   return chosen.value_or(dtype == DType::BFloat16 ? 5e-2 : 1e-4);
 }
 
-std::vector<std::string> first_divergence(const runtime::Model& artifact, const runtime::Model& reference,
+std::vector<std::string> first_divergence(const runtime::Runnable& artifact,
+                                          const runtime::Runnable& reference,
                                           std::span<const runtime::TensorView> inputs,
                                           std::optional<double> tolerance) {
   std::vector<Result> unexplained;

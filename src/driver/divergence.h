@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "runtime/model.h"
+#include "runtime/runnable.h"
 
 namespace tilery::driver {
 
@@ -17,7 +17,8 @@ double tolerance_for(DType dtype, std::optional<double> chosen);
 
 // Watches both runs, and returns the nodes of the first kernel of `artifact` whose result `reference` never
 // computes, although it computes one of that size for one of those nodes. Empty if there is none.
-std::vector<std::string> first_divergence(const runtime::Model& artifact, const runtime::Model& reference,
+std::vector<std::string> first_divergence(const runtime::Runnable& artifact,
+                                          const runtime::Runnable& reference,
                                           std::span<const runtime::TensorView> inputs,
                                           std::optional<double> tolerance);
 

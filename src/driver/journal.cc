@@ -15,7 +15,7 @@ Journal::Journal(const CompileOptions& options, Report& report) : options_(optio
 
 void Journal::phase(std::string_view name, double done_after, const std::function<void()>& run) {
   phase_ = name;
-  phase_start_ = std::exchange(phase_end_, done_after);
+  phase_start_ = std::exchange(phase_end_, part_start_ + part_size_ * done_after);
   advance(0);
   const size_t recorded = report_.passes.size();
   const auto start = std::chrono::steady_clock::now();
@@ -56,6 +56,11 @@ void Journal::parallel_phase(std::string_view name, double done_after, size_t jo
   for (const std::exception_ptr& error : errors) {
     if (error) std::rethrow_exception(error);
   }
+}
+
+void Journal::begin_part(double start, double size) {
+  part_start_ = start;
+  part_size_ = size;
 }
 
 void Journal::advance(double part) {

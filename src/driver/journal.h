@@ -16,6 +16,8 @@ class Journal {
   // Runs a phase's jobs on all cores. If some fail, the first of them in order gives the error.
   void parallel_phase(std::string_view name, double done_after, size_t jobs,
                       const std::function<void(size_t)>& run);
+  // The phases that follow are one part of the whole, and count from 0 to 1 again.
+  void begin_part(double start, double size);
   // How much of the current phase is done, from 0 to 1.
   void advance(double part);
   void record_time(std::string_view pass, double seconds);
@@ -28,6 +30,8 @@ class Journal {
   const CompileOptions& options_;
   Report& report_;
   std::string phase_;
+  double part_start_ = 0;
+  double part_size_ = 1;
   double phase_start_ = 0;
   double phase_end_ = 0;
 };

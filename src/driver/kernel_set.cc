@@ -8,6 +8,7 @@
 #include "loop/generalize.h"
 #include "loop/lower/inline_math.h"
 #include "loop/printer.h"
+#include "loop/walk.h"
 #include "support/error.h"
 
 namespace tilery::driver {
@@ -30,6 +31,23 @@ plan::Work count_work(loop::Function scheduled, const loop::Lowered& lowered) {
   inline_math(scheduled.body);
   work.operations = count_operations(scheduled);
   return work;
+}
+
+// Whether it has elements that are not 32 bits wide. Positions, and conditions that are not stored, do not
+// count.
+bool has_other_widths(const loop::Function& function) {
+  const auto is_other = [](const expr::Expr& e) {
+    const bool is_element =
+        e.op() == expr::Op::Load || (e.dtype() != DType::Index && e.dtype() != DType::Bool);
+    return is_element && size_in_bytes(e.dtype()) != 4;
+  };
+  bool found = false;
+  for_each_stmt(function.body, [&](const loop::Stmt& stmt) {
+    const expr::Buffer written = buffer_written_by(stmt);
+    found |= written.defined() && size_in_bytes(written.dtype()) != 4;
+    for (const expr::Expr& e : exprs_of(stmt)) found |= any_node(e, is_other);
+  });
+  return found;
 }
 
 }  // namespace
@@ -57,7 +75,9 @@ KernelUse KernelSet::add(loop::Function function) {
   const Kernel*& kernel = by_text_[to_string(general.function)];
   if (!kernel) {
     general.function.name = fmt::format("k{}_{}", kernels_.size(), name.substr(0, kLongestName));
-    kernel = &kernels_.emplace_back(Kernel{std::move(general.function)});
+    const bool is_apart = target_.for_other_widths && has_other_widths(general.function);
+    kernel = &kernels_.emplace_back(
+        Kernel{std::move(general.function), is_apart ? target_.for_other_widths.get() : &target_});
   }
   return {kernel, std::move(general.dims), std::move(general.checks)};
 }
@@ -73,7 +93,7 @@ void KernelSet::schedule(Journal& journal, double done_after) {
     if (journal.dumps()) dump(journal, kernel, "0-reference.txt", to_string(kernel.reference));
     try {
       kernel.schedule = is_reference_ ? loop::Schedule(kernel.reference)
-                                      : cpu::schedule_for_cpu(kernel.reference, target_.hardware);
+                                      : cpu::schedule_for_cpu(kernel.reference, kernel.target->hardware);
     } catch (const Error& error) {
       // An illegal step is the rule's fault here, not the user's.
       if (error.kind() != ErrorKind::InvalidInput) throw;
@@ -104,9 +124,9 @@ native::Binary KernelSet::compile(Journal& journal, double done_before, double d
       return;
     }
     const loop::Function& function = kernels_[i].lowered.function;
-    objects[i] = native::compile(function, target_.cpu);
-    if (journal.dumps())
-      dump(journal, kernels_[i], "assembly.s", native::compile_to_assembly(function, target_.cpu));
+    const native::Cpu& cpu = kernels_[i].target->cpu;
+    objects[i] = native::compile(function, cpu);
+    if (journal.dumps()) dump(journal, kernels_[i], "assembly.s", native::compile_to_assembly(function, cpu));
   });
   objects.insert(objects.end(), more.begin(), more.end());
   native::Binary library;

@@ -8,13 +8,14 @@
 #include "loop/lower/lower.h"
 #include "loop/schedule/schedule.h"
 #include "plan/program.h"
-#include "target/target.h"
+#include "target/cpu_target.h"
 
 namespace tilery::driver {
 
 // One function on its way to machine code.
 struct Kernel {
   loop::Function reference;  // generalised, and named by its symbol
+  const target::CpuTarget* target;
   std::optional<loop::Schedule> schedule;
   loop::Lowered lowered;
   plan::Work work;  // in terms of its own dimensions
@@ -35,7 +36,7 @@ struct KernelUse {
 class KernelSet {
  public:
   // `title` names its phases and its dump folder. The kernels of a reference have empty schedules.
-  KernelSet(std::string title, target::Target target, bool is_reference)
+  KernelSet(std::string title, target::CpuTarget target, bool is_reference)
       : title_(std::move(title)), target_(std::move(target)), is_reference_(is_reference) {}
 
   KernelUse add(loop::Function function);
@@ -52,7 +53,7 @@ class KernelSet {
   void dump(const Journal& journal, const Kernel& kernel, std::string_view file, std::string_view text) const;
 
   std::string title_;
-  target::Target target_;
+  target::CpuTarget target_;
   bool is_reference_;
   std::deque<Kernel> kernels_;
   std::unordered_map<std::string, const Kernel*> by_text_;

@@ -70,7 +70,7 @@ int products_of(const target::Hardware& hardware) {
   return std::min(hardware.vector_registers - 4, kMostProducts);
 }
 
-std::vector<native::Binary> generate(const target::Target& target) {
+std::vector<native::Binary> generate(const target::CpuTarget& target) {
   const target::Hardware& hardware = target.hardware;
   const PeakWriter writer(lanes_of(hardware));
   // x * x + x accumulates in place on every architecture. From the source's value it shrinks so slowly that
@@ -96,18 +96,18 @@ PeakKernel memory_peak(const target::Hardware& hardware) {
 
 // They take as long as a small model, so a process keeps the last ones. It never waits for the mutex, which a
 // fork could have left locked.
-std::vector<native::Binary> compile_peak_kernels(const target::Target& target) {
+std::vector<native::Binary> compile_peak_kernels(const target::CpuTarget& target) {
   struct Last {
     std::mutex mutex;
-    std::optional<target::Target> target;
+    std::pair<native::Cpu, target::Hardware> target;
     std::vector<native::Binary> objects;
   };
   static Last& last = *new Last;  // a daemon thread may compile while the process exits
   const std::unique_lock lock(last.mutex, std::try_to_lock);
   if (!lock) return generate(target);
-  if (last.target != target) {
+  if (last.target != std::pair(target.cpu, target.hardware)) {
     last.objects = generate(target);
-    last.target = target;
+    last.target = {target.cpu, target.hardware};
   }
   return last.objects;
 }

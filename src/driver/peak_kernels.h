@@ -3,7 +3,7 @@
 
 #include "llvm/compile.h"
 #include "runtime/profile/notes.h"
-#include "target/target.h"
+#include "target/cpu_target.h"
 
 namespace tilery::driver {
 
@@ -11,6 +11,6 @@ runtime::PeakKernel compute_peak(const target::Hardware& hardware);
 runtime::PeakKernel memory_peak(const target::Hardware& hardware);
 
 // Their object files.
-std::vector<native::Binary> compile_peak_kernels(const target::Target& target);
+std::vector<native::Binary> compile_peak_kernels(const target::CpuTarget& target);
 
 }  // namespace tilery::driver

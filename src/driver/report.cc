@@ -20,9 +20,15 @@ std::string to_json(const Report& report) {
                        {"nodes", kernel.nodes},
                        {"schedule", kernel.schedule}});
   }
+  Json variants = Json::array();
+  for (const auto& [name, needs] : report.variants) {
+    variants.push_back({{"name", name},
+                        {"architecture", needs.architecture},
+                        {"features", needs.features},
+                        {"vector_bits", needs.vector_bits}});
+  }
   const Json json{{"version", 1},
-                  {"target", report.target},
-                  {"required_features", report.required_features},
+                  {"variants", variants},
                   {"arena_bytes", report.arena_bytes},
                   {"weight_bytes", report.weight_bytes},
                   {"seconds", total_seconds},

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/manifest.h"
+
 namespace tilery::driver {
 
 struct PassReport {
@@ -21,8 +23,7 @@ struct KernelReport {
 
 // What one compilation did.
 struct Report {
-  std::string target;
-  std::vector<std::string> required_features;
+  std::vector<runtime::Variant> variants;  // the best first; the kernels and the arena are its
   std::vector<PassReport> passes;
   std::vector<KernelReport> kernels;
   int64_t arena_bytes = 0;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "driver/divergence.h"
+#include "runtime/model.h"
 #include "support/error.h"
 
 namespace tilery::driver {
@@ -26,7 +27,7 @@ std::vector<int64_t> numbers_in(const std::string& text) {
 }
 
 // The options that decide what the artifact computes. Its target is not one of them.
-CompileOptions options_of(const runtime::Model& artifact) {
+CompileOptions options_of(const runtime::Runnable& artifact) {
   CompileOptions options{.is_reference = true};
   for (const auto& [key, value] : artifact.manifest().options) {
     const std::string name = key.substr(key.find(' ') + 1);
@@ -46,7 +47,7 @@ CompileOptions options_of(const runtime::Model& artifact) {
 }
 
 std::shared_ptr<const runtime::Artifact> compile_reference(const ModelSource& model,
-                                                           const runtime::Model& artifact) {
+                                                           const runtime::Runnable& artifact) {
   File file = File::in_memory("reference");
   compile(model, options_of(artifact), file);
   return std::make_shared<runtime::Artifact>(file);
@@ -75,7 +76,7 @@ double error_of(const Tensor& actual, const Tensor& expected) {
 
 }  // namespace
 
-Verification verify(const runtime::Model& artifact, const ModelSource& model,
+Verification verify(const runtime::Runnable& artifact, const ModelSource& model,
                     std::span<const runtime::TensorView> inputs, std::optional<double> tolerance) {
   // First, so that bad inputs fail before anything is compiled.
   const std::vector<Tensor> actual = artifact.run(inputs);

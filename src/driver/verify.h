@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "driver/compile.h"
-#include "runtime/model.h"
+#include "runtime/runnable.h"
 
 namespace tilery::driver {
 
@@ -26,7 +26,7 @@ struct Verification {
 };
 
 // `tolerance` is for floats, and by default follows from their type. Other elements must be equal.
-Verification verify(const runtime::Model& artifact, const ModelSource& model,
+Verification verify(const runtime::Runnable& artifact, const ModelSource& model,
                     std::span<const runtime::TensorView> inputs, std::optional<double> tolerance = {});
 
 }  // namespace tilery::driver

@@ -13,8 +13,9 @@ class Weights {
  public:
   using Id = int;
 
-  Weights(target::Target host, bool is_reference)
-      : kernels_("weight-kernels", std::move(host), is_reference) {}
+  // `title` is as for KernelSet.
+  Weights(std::string title, bool is_reference)
+      : kernels_(std::move(title), target::reproducible_host(), is_reference) {}
 
   Id add_stored(graph::Storage storage);
   // The outputs of `function`, given a weight for each of its inputs.

@@ -10,7 +10,6 @@ endif()
 foreach(library LLVM lldELF lldCommon)
   find_library(${library}_LIBRARY ${library} PATHS ${llvm_libdir} NO_DEFAULT_PATH REQUIRED)
 endforeach()
-find_package(ZLIB REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
 
 tilery_library(llvm tilery_loop ${lldELF_LIBRARY} ${lldCommon_LIBRARY} ${LLVM_LIBRARY} ZLIB::ZLIB ${ZSTD_LIBRARY})

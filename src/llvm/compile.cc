@@ -6,7 +6,10 @@
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/Support/ErrorHandling.h>
 #include <llvm/Target/TargetMachine.h>
+
+#include <mutex>
 
 #include "llvm/emit_kernel.h"
 #include "llvm/machine.h"
@@ -33,8 +36,49 @@ void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   }
 }
 
+// While one of these lives, LLVM's fatal errors on this thread are exceptions. They leak what LLVM held,
+// which is better than ending the user's program.
+class FatalErrorsThrow {
+ public:
+  FatalErrorsThrow() {
+    static std::once_flag installed;
+    std::call_once(installed, [] { llvm::install_fatal_error_handler(handle); });
+    is_active_ = true;
+  }
+  FatalErrorsThrow(const FatalErrorsThrow&) = delete;
+  FatalErrorsThrow& operator=(const FatalErrorsThrow&) = delete;
+  ~FatalErrorsThrow() { is_active_ = false; }
+
+ private:
+  static void handle(void*, const char* reason, bool) {
+    if (is_active_) throw internal_error("LLVM {} failed: {}", llvm_major_version(), reason);
+    llvm::errs() << "LLVM ERROR: " << reason << '\n';
+  }
+
+  static inline thread_local bool is_active_ = false;
+};
+
+void set_attributes(llvm::Function& function, const Cpu& cpu) {
+  constexpr int kSveGranuleBits = 128;
+  function.setDoesNotThrow();
+  function.addFnAttr("tune-cpu", cpu.name);
+  function.addFnAttr("no-builtins");
+  const std::string architecture = architecture_of(cpu.triple);
+  if (architecture == "x86_64") {
+    // The schedule chose the vector width; without these, LLVM halves it on CPUs that prefer 256 bits.
+    function.addFnAttr("prefer-vector-width", "512");
+    function.addFnAttr("min-legal-vector-width", "512");
+  }
+  if (architecture == "aarch64" && cpu.vector_bits > 0) {
+    // Knowing the length, LLVM keeps vectors of a fixed size in SVE's registers.
+    const int scale = cpu.vector_bits / kSveGranuleBits;
+    function.addFnAttr(llvm::Attribute::getWithVScaleRangeArgs(function.getContext(), scale, scale));
+  }
+}
+
 std::string generate(const Cpu& cpu, llvm::CodeGenFileType kind,
                      const std::function<void(llvm::Module&)>& fill) {
+  const FatalErrorsThrow guard;
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("tilery", context);
@@ -42,13 +86,7 @@ std::string generate(const Cpu& cpu, llvm::CodeGenFileType kind,
   adopt_layout(module, *machine);
   fill(module);
   for (llvm::Function& function : module) {
-    if (function.isDeclaration()) continue;
-    function.setDoesNotThrow();
-    function.addFnAttr("tune-cpu", cpu.name);
-    function.addFnAttr("no-builtins");
-    // The schedule chose the vector width; without these, LLVM halves it on CPUs that prefer 256 bits.
-    function.addFnAttr("prefer-vector-width", "512");
-    function.addFnAttr("min-legal-vector-width", "512");
+    if (!function.isDeclaration()) set_attributes(function, cpu);
   }
   optimize(module, *machine);
 

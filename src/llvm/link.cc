@@ -1,17 +1,16 @@
 #include <lld/Common/Driver.h>
-#include <llvm/ADT/SmallString.h>
-#include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Signals.h>
 #include <llvm/Support/raw_ostream.h>
 
-#include <filesystem>
 #include <mutex>
 
 #include "llvm/compile.h"
 #include "llvm/math_library.h"
 #include "llvm/stubs.h"
 #include "support/error.h"
+#include "support/file.h"
 #include "support/mapped_file.h"
+#include "support/temporary_folder.h"
 
 LLD_HAS_DRIVER(elf)
 
@@ -19,40 +18,11 @@ namespace tilery::native {
 namespace {
 
 // lld reads and writes only files.
-class TemporaryFolder {
- public:
-  TemporaryFolder() {
-    llvm::SmallString<128> path;
-    if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("tilery", path)) {
-      throw invalid_input("cannot make a temporary folder for linking ({}); set TMPDIR", error.message());
-    }
-    path_ = path.c_str();
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  std::string path(const std::string& name) const { return path_ / name; }
-
-  std::string add(const std::string& name, const Binary& contents) const {
-    std::error_code error;
-    llvm::raw_fd_ostream file(path(name), error);
-    if (!error) {
-      file.write(reinterpret_cast<const char*>(contents.data()), contents.size());
-      file.close();
-      error = file.error();
-      file.clear_error();  // or its destructor aborts
-    }
-    if (error) throw invalid_input("cannot write {}: {}", path(name), error.message());
-    return path(name);
-  }
-
- private:
-  std::filesystem::path path_;
-};
+std::string add_file(const TemporaryFolder& folder, const std::string& name, const Binary& contents) {
+  File file = File::create(folder.path() / name);
+  file.write(contents);
+  return file.name();
+}
 
 void run_linker(const std::vector<std::string>& arguments) {
   static std::mutex mutex;  // lld has global state
@@ -68,25 +38,35 @@ void run_linker(const std::vector<std::string>& arguments) {
   if (result.retCode != 0 || !result.canRunAgain) throw internal_error("linking failed: {}", log);
 }
 
-// Linking against a stand-in for libm records the dependency on the real one, with no sysroot.
-std::string stub_math_library(const TemporaryFolder& folder, const Cpu& cpu) {
+// Linking against a stand-in for a system library records the dependency on the real one, with no sysroot.
+std::string stub_library(const TemporaryFolder& folder, const std::string& soname,
+                         std::span<const std::string> names, const Cpu& cpu) {
+  std::string library = folder.path() / soname;
+  run_linker(
+      {"-soname=" + soname, "-o", library, add_file(folder, soname + ".o", compile_stubs(names, cpu))});
+  return library;
+}
+
+std::vector<std::string> math_symbols() {
   std::vector<std::string> names;
   for (const std::string_view name : kMathFunctions)
     names.insert(names.end(), {std::string(name), std::string(name) + "f"});
-  std::string library = folder.path("libm.so");
-  run_linker({"-soname=libm.so.6", "-o", library, folder.add("libm.o", compile_stubs(names, cpu))});
-  return library;
+  return names;
 }
 
 }  // namespace
 
 Binary link_shared_library(std::span<const Binary> objects, const Cpu& cpu) {
   const TemporaryFolder folder;
-  const std::string output = folder.path("kernels.so");
+  const std::string output = folder.path() / "kernels.so";
   std::vector<std::string> arguments{"-z", "defs", "-z", "now", "-Bsymbolic", "-o", output};
   for (size_t i = 0; i < objects.size(); ++i)
-    arguments.push_back(folder.add(fmt::format("{}.o", i), objects[i]));
-  arguments.insert(arguments.end(), {"--as-needed", stub_math_library(folder, cpu)});
+    arguments.push_back(add_file(folder, fmt::format("{}.o", i), objects[i]));
+  arguments.insert(arguments.end(), {"--as-needed", stub_library(folder, "libm.so.6", math_symbols(), cpu)});
+  if (architecture_of(cpu.triple) == "arm") {
+    const std::vector<std::string> helpers(kArmHelpers.begin(), kArmHelpers.end());
+    arguments.push_back(stub_library(folder, "libgcc_s.so.1", helpers, cpu));
+  }
   run_linker(arguments);
   const MappedFile library(output);
   return {library.bytes().begin(), library.bytes().end()};

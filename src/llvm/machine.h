@@ -7,10 +7,15 @@
 
 namespace llvm {
 class Module;
+class Target;
 class TargetMachine;
 }  // namespace llvm
 
 namespace tilery::native {
+
+// Null if this LLVM has none.
+const llvm::Target* find_back_end(const std::string& triple);
+const llvm::Target& back_end_for(const std::string& triple);
 
 std::unique_ptr<llvm::TargetMachine> make_machine(const Cpu& cpu);
 void adopt_layout(llvm::Module& module, const llvm::TargetMachine& machine);

@@ -50,8 +50,11 @@ struct Vectorized {
 };
 // Heads a nest that the register tile computes; see loop/lower/register_tile.h.
 struct Tensorized {
+  // How far the vector operand can be read past the last column: to the end of its vector, or of the tile.
+  enum class Padding { None, Vector, Tile };
+
   int lanes;
-  bool is_padded = false;  // the vector operand can be read past the tile's last column
+  Padding padding = Padding::None;
   // The tile fetches this part of a later panel of the vector operand, which has that many parts.
   Expr prefetch_part;
   Expr prefetch_parts;

@@ -27,8 +27,9 @@ std::string kind_prefix(const LoopKind& kind) {
                  [](Unrolled) { return std::string("unrolled "); },
                  [](Vectorized vectorized) { return fmt::format("vectorized<{}> ", vectorized.lanes); },
                  [](const Tensorized& tile) {
-                   std::string text =
-                       fmt::format("tensorized<{}{}", tile.lanes, tile.is_padded ? ", padded" : "");
+                   std::string text = fmt::format("tensorized<{}", tile.lanes);
+                   if (tile.padding == Tensorized::Padding::Vector) text += ", padded vectors";
+                   if (tile.padding == Tensorized::Padding::Tile) text += ", padded";
                    if (tile.prefetch_parts.defined())
                      text += fmt::format(", prefetch {} of {}", to_string(tile.prefetch_part),
                                          to_string(tile.prefetch_parts));

@@ -1,6 +1,16 @@
 tilery_library(runtime tilery_support nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+include(CheckCXXSourceCompiles)
+check_cxx_source_compiles("#include <atomic>\nstd::atomic<bool> flag; int main() { return flag.exchange(true); }" HAS_BYTE_ATOMICS)
+if(NOT HAS_BYTE_ATOMICS)  # GCC 12 on RISC-V
+  target_link_libraries(tilery_runtime PUBLIC -l:libatomic.a)
+endif()
 set(c_api c_api.cc c_api_array.cc c_api_executor.cc c_api_support.cc)
-tilery_leave_out(tilery_runtime ${c_api})
+file(GLOB rpc CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} rpc/*.cc)
+tilery_leave_out(tilery_runtime ${c_api} ${rpc})
+
+# Apart, so that the runtime's core needs no cryptographic library.
+add_library(tilery_rpc STATIC ${rpc})
+target_link_libraries(tilery_rpc PUBLIC tilery_runtime PRIVATE mbedtls::crypto)
 
 # libtilery_runtime.so. It is never unloaded, because the shared pool's threads run its code.
 add_library(tilery_runtime_shared SHARED ${c_api})

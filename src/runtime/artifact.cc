@@ -1,34 +1,12 @@
 #include "runtime/artifact.h"
 
-#include <algorithm>
-
-#include "runtime/cpu_features.h"
 #include "support/crc32.h"
 #include "support/error.h"
+#include "support/suggest.h"
 #include "support/text.h"
 #include "support/zip_format.h"
 
 namespace tilery::runtime {
-namespace {
-
-// Empty if this CPU can run the variant.
-std::string obstacle_to(const Variant& variant) {
-  if (variant.architecture != host_architecture()) {
-    return fmt::format("it is for {}, and this machine is {}", variant.architecture, host_architecture());
-  }
-  const auto testable = testable_features(variant.architecture);
-  std::vector<std::string_view> missing;
-  for (const std::string& feature : variant.features) {
-    if (std::ranges::count(testable, feature) == 0) {
-      return fmt::format("it needs the CPU feature '{}', which this runtime does not know", feature);
-    }
-    if (!host_has_feature(feature)) missing.emplace_back(feature);
-  }
-  if (missing.empty()) return "";
-  return "this CPU lacks " + comma_list(missing, [](std::string_view name) { return name; });
-}
-
-}  // namespace
 
 std::string plan_member(size_t variant) { return fmt::format("variants/{}/plan.bin", variant); }
 std::string code_member(size_t variant) { return fmt::format("variants/{}/code.so", variant); }
@@ -96,14 +74,28 @@ void Artifact::verify_weights() const {
   }
 }
 
-size_t Artifact::best_variant() const {
-  std::string obstacle;
-  for (size_t i = 0; i < manifest_.variants.size(); ++i) {
-    obstacle = obstacle_to(manifest_.variants[i]);
-    if (obstacle.empty()) return i;
+size_t Artifact::variant_named(std::string_view name) const {
+  std::vector<std::string> names;
+  for (const Variant& variant : manifest_.variants) {
+    if (name == variant.name || name == std::to_string(names.size())) return names.size();
+    names.push_back(variant.name);
   }
-  throw unsupported("the artifact, compiled for '{}', cannot run here: {}", manifest_.variants.back().target,
-                    obstacle);
+  throw invalid_input("the artifact has no variant '{}', only {}{}", name, comma_list(names, in_quotes),
+                      suggestion(name, names));
+}
+
+size_t Artifact::choose_variant(std::string_view wanted, const InstructionSet& offered) const {
+  const size_t first = wanted.empty() ? 0 : variant_named(wanted);
+  const size_t end = wanted.empty() ? manifest_.variants.size() : first + 1;
+  std::string obstacles;
+  for (size_t i = first; i < end; ++i) {
+    const Variant& variant = manifest_.variants[i];
+    const std::string obstacle = obstacle_to(variant.needs, offered);
+    if (obstacle.empty()) return i;
+    obstacles += fmt::format("{}the code for '{}' cannot run here: {}", i == first ? "" : "\n", variant.name,
+                             obstacle);
+  }
+  throw unsupported("{}", obstacles);
 }
 
 }  // namespace tilery::runtime

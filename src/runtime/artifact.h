@@ -40,11 +40,13 @@ class Artifact {
   // Reads every weight, which is why opening does not do it.
   void verify_weights() const;
 
-  // The first variant that this CPU can run. Throws Unsupported, naming what the CPU lacks, if there is none.
-  size_t best_variant() const;
+  // The variant with that name or number, or with none the first that the CPU can run. Throws Unsupported,
+  // naming what the CPU lacks, if it cannot run it.
+  size_t choose_variant(std::string_view wanted, const InstructionSet& offered) const;
 
  private:
   void read();
+  size_t variant_named(std::string_view name) const;
   const ZipMember& member(std::string_view name) const;
   Bytes verified(std::string_view name) const;
 

@@ -64,9 +64,9 @@ class RoundTrip {
 
 }  // namespace
 
-Timings benchmark(Executor& executor, const BenchmarkOptions& options, Clock& clock) {
+Timings benchmark(Executor& executor, ThreadPool& threads, const BenchmarkOptions& options, Clock& clock) {
   check(options.timing);
-  const Model& model = executor.model();
+  const Runnable& model = executor.model();
   std::optional<RoundTrip> round_trip;
   if (options.end_to_end) round_trip.emplace(executor);
 
@@ -78,7 +78,7 @@ Timings benchmark(Executor& executor, const BenchmarkOptions& options, Clock& cl
   };
   std::optional<CacheFlusher> flusher;
   if (options.cache_flush_bytes > 0) {
-    flusher.emplace(model.thread_pool(), options.cache_flush_bytes);
+    flusher.emplace(threads, options.cache_flush_bytes);
     function.before_call = [&] { flusher->flush(); };
   }
   return time_calls(function, options.timing, clock);

@@ -17,7 +17,8 @@ struct BenchmarkOptions {
   std::function<void()> poll;  // called often, and may throw to end the benchmark
 };
 
-// Times runs on the inputs that have been set. The executor's inputs and bindings stay as they are.
-Timings benchmark(Executor& executor, const BenchmarkOptions& options, Clock& clock = wall_clock());
+// What Runnable::benchmark does for a model that runs on these threads.
+Timings benchmark(Executor& executor, ThreadPool& threads, const BenchmarkOptions& options,
+                  Clock& clock = wall_clock());
 
 }  // namespace tilery::runtime

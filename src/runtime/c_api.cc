@@ -51,7 +51,8 @@ LoadOptions options_from(const tilery_load_options* given) {
           !options.no_spin,
           options.verify_weights != 0,
           {options.weights_path ? options.weights_path : ""},
-          options.device ? options.device : ""};
+          options.device ? options.device : "",
+          options.variant ? options.variant : ""};
 }
 
 // `views` is reused from call to call, to avoid allocating.
@@ -117,6 +118,10 @@ const tilery_tensor_info* tilery_model_output(const tilery_model* model, size_t 
 
 const tilery_property* tilery_model_metadata(const tilery_model* model, size_t index) {
   return model ? item_at(model->metadata, index) : nullptr;
+}
+
+const char* tilery_model_variant(const tilery_model* model) {
+  return model ? model->model->variant_name().c_str() : nullptr;
 }
 
 tilery_status tilery_model_run(const tilery_model* model, const tilery_tensor* inputs, size_t input_count,

@@ -80,7 +80,7 @@ tilery_status tilery_executor_get_output(const tilery_executor* executor, size_t
 tilery_status tilery_executor_benchmark(tilery_executor* executor, const tilery_benchmark_options* options,
                                         const tilery_timings** timings) {
   return create(timings, "timings", [&] {
-    Timings measured = benchmark(executor_of(executor), options_from(options));
+    Timings measured = executor_of(executor).model().benchmark(executor_of(executor), options_from(options));
     executor->results = std::move(measured.results);
     executor->timings = {.results = executor->results.data(),
                          .repeat = executor->results.size(),

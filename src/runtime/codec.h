@@ -1,7 +1,8 @@
-// The binary form of plans and notes: a magic word, a version, then variable-length integers. A record's
-// fields are listed once, for writing and for reading, by an overload of `fields_of`.
+// The binary form of plans, notes and messages: a magic word, a version, then variable-length integers. A
+// record's fields are listed once, for writing and for reading, by an overload of `fields_of`.
 #pragma once
 
+#include <bit>
 #include <concepts>
 #include <string>
 #include <tuple>
@@ -34,6 +35,8 @@ class Encoder {
     for (; bits >= 0x80; bits >>= 7) out_.push_back(static_cast<char>(bits | 0x80));
     out_.push_back(static_cast<char>(bits));
   }
+  void write(double value) { write(std::bit_cast<int64_t>(value)); }
+  void write(bool value) { write(int64_t{value}); }
   void write(Opcode opcode) { write(static_cast<int64_t>(opcode)); }
   void write(const std::string& text) {
     write(static_cast<int64_t>(text.size()));
@@ -67,6 +70,8 @@ class Decoder {
   bool at_end() const { return in_.empty(); }
 
   void read(int64_t& value) { value = static_cast<int64_t>(next_integer()); }
+  void read(double& value) { value = std::bit_cast<double>(next_integer()); }
+  void read(bool& value) { value = next_integer() != 0; }
   void read(Opcode& opcode) {
     const uint64_t number = next_integer();
     if (number >= kOpcodeCount)

@@ -12,9 +12,11 @@ namespace tilery::runtime {
 namespace {
 
 constexpr std::align_val_t kAlignment{kBufferAlignment};
+// A shared_ptr's count is largest where the C++ library guards it with a mutex, as on RISC-V.
+constexpr size_t kHeaderBytes = 2 * kBufferAlignment;
 constexpr std::array<std::string_view, 2> kScopes{kGlobalScope, "huge_pages"};
 
-// Puts a shared_ptr's count in the cache line before the elements, so that the two are one allocation.
+// Puts a shared_ptr's count just before the elements, so that the two are one allocation.
 template <class T>
 struct InHeader {
   using value_type = T;
@@ -25,7 +27,7 @@ struct InHeader {
   bool operator==(const InHeader&) const = default;
 
   T* allocate(size_t) const {
-    static_assert(sizeof(T) <= kBufferAlignment);
+    static_assert(sizeof(T) <= kHeaderBytes);
     return reinterpret_cast<T*>(block);
   }
   void deallocate(T* header, size_t) const { operator delete(header, kAlignment); }
@@ -34,9 +36,9 @@ struct InHeader {
 };
 
 std::shared_ptr<std::byte> on_heap(size_t bytes) {
-  auto* block = static_cast<std::byte*>(operator new(kBufferAlignment + bytes, kAlignment, std::nothrow));
+  auto* block = static_cast<std::byte*>(operator new(kHeaderBytes + bytes, kAlignment, std::nothrow));
   if (!block) return nullptr;
-  return {block + kBufferAlignment, [](std::byte*) {}, InHeader<std::byte>(block)};
+  return {block + kHeaderBytes, [](std::byte*) {}, InHeader<std::byte>(block)};
 }
 
 std::shared_ptr<std::byte> on_huge_pages(size_t bytes) {
@@ -54,7 +56,7 @@ class Cpu final : public Device {
 
   std::span<const std::string_view> scopes() const override { return kScopes; }
   std::shared_ptr<std::byte> allocate(size_t bytes, std::string_view scope) const override {
-    if (bytes > PTRDIFF_MAX - kBufferAlignment) return nullptr;
+    if (bytes > PTRDIFF_MAX - kHeaderBytes) return nullptr;
     return scope == kGlobalScope ? on_heap(bytes) : on_huge_pages(bytes);
   }
 

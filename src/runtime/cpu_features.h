@@ -5,15 +5,14 @@
 #include <string_view>
 #include <vector>
 
-namespace tilery::runtime {
+#include "runtime/instruction_set.h"
 
-// "x86_64" or "aarch64"; "unknown" elsewhere.
-std::string_view host_architecture();
+namespace tilery::runtime {
 
 // Empty for an unknown architecture.
 std::vector<std::string_view> testable_features(std::string_view architecture);
 
-// Whether this CPU has the feature and the operating system has enabled it. False for an unknown name.
-bool host_has_feature(std::string_view name);
+// What this CPU has and the operating system has enabled.
+const InstructionSet& host_instruction_set();
 
 }  // namespace tilery::runtime

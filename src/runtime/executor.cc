@@ -9,9 +9,9 @@ namespace tilery::runtime {
 namespace {
 
 Error no_such(std::string_view role, std::string_view key, const std::vector<TensorInfo>& tensors) {
-  const auto in_quotes = [](const TensorInfo& tensor) { return fmt::format("'{}'", tensor.name); };
+  const auto name = [](const TensorInfo& tensor) { return in_quotes(tensor.name); };
   return invalid_input("there is no {} {}; the model has {}", role, key,
-                       tensors.empty() ? "none" : comma_list(tensors, in_quotes));
+                       tensors.empty() ? "none" : comma_list(tensors, name));
 }
 
 size_t index_of(std::string_view role, std::string_view name, const std::vector<TensorInfo>& tensors) {
@@ -73,7 +73,7 @@ void Executor::Slot::borrow(const Tensor& tensor) {
   is_borrowed = true;
 }
 
-Executor::Executor(std::shared_ptr<const Model> model)
+Executor::Executor(std::shared_ptr<const Runnable> model)
     : model_(std::move(model)),
       inputs_(model_->signature().inputs.size()),
       outputs_(model_->signature().outputs.size()),
@@ -157,7 +157,7 @@ void Executor::run(const std::function<void()>& poll) {
   destination_views_.clear();
   for (size_t i = 0; i < inputs_.size(); ++i) input_views_.push_back(input(i).view());
   Allocator allocator(*this, poll);
-  model_->run(input_views_, allocator);
+  model_->run_with(input_views_, allocator);
   has_outputs_ = true;
 }
 

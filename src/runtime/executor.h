@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/model.h"
+#include "runtime/runnable.h"
 
 namespace tilery::runtime {
 
@@ -14,10 +14,10 @@ namespace tilery::runtime {
 // nothing else holds it, so a result is never overwritten, and a run allocates nothing if none is kept.
 class Executor {
  public:
-  explicit Executor(std::shared_ptr<const Model> model);
+  explicit Executor(std::shared_ptr<const Runnable> model);
 
-  const Model& model() const { return *model_; }
-  const std::shared_ptr<const Model>& shared_model() const { return model_; }
+  const Runnable& model() const { return *model_; }
+  const std::shared_ptr<const Runnable>& shared_model() const { return model_; }
 
   // An unknown name's error lists the valid ones.
   size_t input_index(std::string_view name) const;
@@ -31,7 +31,7 @@ class Executor {
   void set_input_zero_copy(size_t index, const Tensor& tensor);
   void set_output_zero_copy(size_t index, std::optional<Tensor> tensor);
 
-  // `poll` is as for Model::run. After a failure there are no outputs, but the inputs stay.
+  // `poll` is as for Runnable::run. After a failure there are no outputs, but the inputs stay.
   void run(const std::function<void()>& poll = {});
 
   const Tensor& input(size_t index) const;
@@ -55,7 +55,7 @@ class Executor {
   void check_fits(std::string_view role, const TensorInfo& info, const TensorView& given) const;
   void check_usable_in_place(std::string_view role, const TensorInfo& info, const Tensor& given) const;
 
-  std::shared_ptr<const Model> model_;
+  std::shared_ptr<const Runnable> model_;
   std::vector<Slot> inputs_;
   std::vector<Slot> outputs_;
   std::vector<std::optional<Tensor>> destinations_;  // from set_output_zero_copy

@@ -117,14 +117,18 @@ Signature read_signature(const Json& json) {
 }
 
 Json write_variant(const Variant& variant) {
-  return {{"target", write_text(variant.target)},
-          {"architecture", variant.architecture},
-          {"features", write_list(variant.features, write_text)}};
+  return {{"name", write_text(variant.name)},
+          {"architecture", variant.needs.architecture},
+          {"features", write_list(variant.needs.features, write_text)},
+          {"vector_bits", variant.needs.vector_bits}};
 }
 
 Variant read_variant(const Json& json) {
-  return {read_text(json.at("target")), read_text(json.at("architecture")),
-          read_list(json.at("features"), read_text)};
+  InstructionSet needs;
+  needs.architecture = read_text(json.at("architecture"));
+  needs.features = read_list(json.at("features"), read_text);
+  needs.vector_bits = read_size(json.at("vector_bits"));
+  return {read_text(json.at("name")), std::move(needs)};
 }
 
 Json write_late_weight(const LateWeight& weight) {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/instruction_set.h"
 #include "support/dtype.h"
 #include "support/role.h"
 
@@ -49,9 +50,8 @@ struct Signature {
 
 // The model compiled for one kind of CPU.
 struct Variant {
-  std::string target;                 // for people to read
-  std::string architecture;           // spelled as in cpu_features.h
-  std::vector<std::string> features;  // those that the code needs
+  std::string name;  // by which a user asks for it
+  InstructionSet needs;
 };
 
 // A weight that is stored outside the artifact.

@@ -65,7 +65,7 @@ std::string_view scope_on(const Device& device, std::string_view scope) {
   const auto found = std::ranges::find(scopes, scope);
   if (found != scopes.end()) return *found;
   throw invalid_input("{} has no memory scope '{}'; it has {}", device.name(), scope,
-                      comma_list(scopes, [](std::string_view name) { return fmt::format("'{}'", name); }));
+                      comma_list(scopes, in_quotes));
 }
 
 }  // namespace
@@ -74,7 +74,7 @@ size_t byte_count(DType dtype, std::span<const int64_t> shape) {
   int64_t bytes = std::ranges::count(shape, 0) > 0 ? 0 : size_in_bytes(dtype);
   for (const int64_t size : shape) {
     if (size < 0) throw invalid_input("the shape {} has a negative size", shape_text(shape));
-    if (__builtin_mul_overflow(bytes, size, &bytes))
+    if (__builtin_mul_overflow(bytes, size, &bytes) || bytes > PTRDIFF_MAX)
       throw invalid_input("the shape {} is too large", shape_text(shape));
   }
   return bytes;

@@ -28,7 +28,6 @@ Error failure_of(const CallSite& site, int32_t status) {
   if (status < 0 || status > site.checks.size())
     return internal_error("a kernel gave the unknown status {}", status);
   const std::string& message = site.checks[status - 1];
-  const auto in_quotes = [](const std::string& node) { return fmt::format("'{}'", node); };
   // A check that names its own node is more exact than the list of all that were fused with it.
   const auto is_named = [&](const std::string& node) {
     return message.find(in_quotes(node)) != std::string::npos;
@@ -153,7 +152,7 @@ void Vm::execute(const Instruction& instruction, std::span<const TensorView> inp
     case Opcode::Assert:
       if (!value(0)) throw invalid_input("{}", executable_.function.messages[operands[1]]);
       break;
-    case Opcode::Reserve: pools_[operands[0]].reserve(value(1)); break;
+    case Opcode::Reserve: pools_[operands[0]].reserve(to_size(value(1))); break;
     case Opcode::Place: {
       const MemoryPool& pool = pools_[operands[1]];
       if (static_cast<uint64_t>(value(2)) > pool.capacity())
@@ -171,7 +170,7 @@ void Vm::execute(const Instruction& instruction, std::span<const TensorView> inp
     case Opcode::Load: value(0) = static_cast<const int64_t*>(buffer(1))[operands[2]]; break;
     case Opcode::Move: value(0) = value(1); break;
     case Opcode::Bind: buffer(0) = buffer(1); break;
-    case Opcode::Extend: pools_[operands[0]].extend(value(1)); break;
+    case Opcode::Extend: pools_[operands[0]].extend(to_size(value(1))); break;
     case Opcode::Jump:
       if (operands[0] < next_) outputs.poll();
       next_ = operands[0];
@@ -187,7 +186,7 @@ void Vm::call(const Instruction& instruction, OutputAllocator& outputs) {
   const CallSite& site = executable_.function.sites[operands[0]];
   for (int64_t i = 0; i < site.buffer_count; ++i) arguments_[i] = buffers_[operands[2 + i]];
   const int64_t* dims = values_of(operands.subspan(2 + site.buffer_count)).data();
-  const KernelContext* context = context_.with_scratch(registers_[operands[1]]);
+  const KernelContext* context = context_.with_scratch(to_size(registers_[operands[1]]));
   const PendingCall pending{static_cast<size_t>(operands[0]),
                             executable_.kernels[site.kernel],
                             std::span(arguments_).first(site.buffer_count),

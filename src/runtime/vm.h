@@ -17,7 +17,8 @@ class OutputAllocator {
   virtual void* allocate(size_t output, std::span<const int64_t> shape) = 0;
   // Called between the iterations of a loop. It may throw to end the run.
   virtual void poll() {}
-  // Sees each tensor that a kernel has just computed.
+  // Sees each tensor that a kernel has just computed. Another machine sends them only if it `observes`.
+  virtual bool observes() const { return false; }
   virtual void observe(const CallSite&, DType, Bytes) {}
 
  protected:

@@ -59,6 +59,13 @@ File File::open(const fs::path& path) {
   return file;
 }
 
+File File::create(const fs::path& path) {
+  refuse_nul(path);
+  File file(::open(path.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666), path.native());
+  if (file.descriptor() < 0) throw write_error(path.native());
+  return file;
+}
+
 File File::in_memory(const std::string& name) {
   const int descriptor = memfd_create(name.c_str(), MFD_CLOEXEC);
   if (descriptor < 0) throw unsupported("cannot create a file in memory: {}", last_system_error());

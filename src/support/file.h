@@ -14,6 +14,8 @@ class File {
  public:
   // A regular file, for reading.
   static File open(const std::filesystem::path& path);
+  // A file that did not exist, for writing and reading.
+  static File create(const std::filesystem::path& path);
   // A new, empty file that lives in memory and in no folder.
   static File in_memory(const std::string& name);
 
@@ -28,6 +30,8 @@ class File {
   ~File();
 
   int descriptor() const { return descriptor_; }
+  // The caller closes it.
+  int release() { return std::exchange(descriptor_, -1); }
   const std::string& name() const { return name_; }
   // A path by which this process can open the file again, for as long as this object lives.
   std::string descriptor_path() const;

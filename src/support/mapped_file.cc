@@ -10,7 +10,7 @@ namespace tilery {
 MappedFile::MappedFile(const std::filesystem::path& path) : MappedFile(File::open(path)) {}
 
 MappedFile::MappedFile(const File& file) {
-  const size_t size = file.size();
+  const size_t size = to_size(file.size());
   if (size == 0) return;  // mmap refuses an empty range
   void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
   if (data == MAP_FAILED) throw invalid_input("cannot map '{}': {}", file.name(), last_system_error());

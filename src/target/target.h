@@ -1,26 +1,39 @@
 #pragma once
 
-#include <string_view>
+#include <map>
+#include <memory>
 
-#include "llvm/cpu.h"
-#include "target/hardware.h"
+#include "target/kind.h"
 
 namespace tilery::target {
 
+// What to compile for. docs/targets.md gives the spellings.
 struct Target {
-  std::string architecture;
-  native::Cpu cpu;  // has only features that the runtime can test for when it loads an artifact
-  Hardware hardware;
-  bool operator==(const Target&) const = default;
+  const Kind* kind = nullptr;
+  std::string tag;
+  std::vector<std::string> keys;
+  std::map<std::string, Value, std::less<>> attributes;
+  std::shared_ptr<const Target> host;
+
+  // Null unless the attribute is set, and to that type.
+  template <class T>
+  const T* find(std::string_view name) const {
+    const auto found = attributes.find(name);
+    return found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
+  }
+  template <class T>
+  T get(std::string_view name, T otherwise = {}) const {
+    const T* value = find<T>(name);
+    return value ? *value : otherwise;
+  }
+
+  int64_t device_type() const { return get<int64_t>("target_device_type", kind->device_type); }
 };
 
-Target host();
+// Attributes named so state features that Tilery does not derive itself.
+inline constexpr std::string_view kFeaturePrefix = "feature.";
 
-// "cpu" is this machine. "llvm -mtriple=T -mcpu=C -mattr=+a,-b -num-cores=N", with every flag optional, is an
-// explicit x86-64 or AArch64 CPU; given a triple, it does not depend on the machine that compiles.
-Target parse(std::string_view spelling);
-
-// "x86_64 znver4"
-std::string describe(const Target& target);
+// Mistakes and guesses that do not keep a target from being made.
+using Warnings = std::vector<std::string>;
 
 }  // namespace tilery::target

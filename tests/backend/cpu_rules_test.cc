@@ -14,12 +14,24 @@ using testing::HasSubstr;
 using testing::Not;
 using Sizes = std::vector<std::vector<int64_t>>;
 
-// LLVM splits vectors that are wider than the host's, so any machine can run the schedules of all three.
-class CpuRules : public testing::TestWithParam<const char*> {
+struct Variant {
+  const char* name;
+  const char* target;
+  int shared_panel_bytes = 0;
+};
+
+// LLVM splits vectors that are wider than the host's, so any machine can run the schedules of all.
+class CpuRules : public testing::TestWithParam<Variant> {
  protected:
+  static target::Hardware hardware() {
+    target::Hardware hardware = cpu_named(GetParam().target).hardware;
+    hardware.shared_panel_bytes = GetParam().shared_panel_bytes;
+    return hardware;
+  }
+
   // Returns the scheduled function's text.
   std::string check(const Function& function, double tolerance = 0, const Sizes& sizes = {{}}) {
-    const loop::Schedule schedule = cpu::schedule_for_cpu(function, target::parse(GetParam()).hardware);
+    const loop::Schedule schedule = cpu::schedule_for_cpu(function, hardware());
     const std::string text = to_string(schedule.function());
     EXPECT_EQ(to_string(loop::Schedule(function, schedule.trace()).function()), text)
         << "the trace does not replay";
@@ -39,12 +51,12 @@ class CpuRules : public testing::TestWithParam<const char*> {
   }
 };
 
-constexpr std::array kNames{"Avx2", "Avx512", "Neon"};
 INSTANTIATE_TEST_SUITE_P(, CpuRules,
-                         testing::Values("llvm -mtriple=x86_64-linux-gnu -mcpu=haswell",
-                                         "llvm -mtriple=x86_64-linux-gnu -mcpu=skylake-avx512",
-                                         "llvm -mtriple=aarch64-linux-gnu -mcpu=neoverse-n1"),
-                         [](const auto& info) { return kNames[info.index]; });
+                         testing::Values(Variant{"Avx2", "llvm -mcpu=haswell"},
+                                         Variant{"Avx512", "llvm -mcpu=skylake-avx512"},
+                                         Variant{"Neon", "llvm -mcpu=neoverse-n1"},
+                                         Variant{"SharedPanels", "llvm -mcpu=x86-64-v2", 64}),
+                         [](const auto& info) { return info.param.name; });
 
 TEST_P(CpuRules, MatrixProducts) {
   for (const auto [m, n, k] :

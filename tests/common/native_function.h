@@ -7,13 +7,13 @@
 #include <cstring>
 #include <deque>
 
+#include "common/targets.h"
 #include "common/tensors.h"
 #include "llvm/compile.h"
 #include "loop/lower/lower.h"
 #include "runtime/kernel_library.h"
 #include "runtime/thread_pool.h"
 #include "support/error.h"
-#include "target/target.h"
 
 namespace tilery::test {
 
@@ -45,7 +45,7 @@ class GuardedMemory {
 // A function compiled for this machine and loaded.
 class NativeFunction {
  public:
-  explicit NativeFunction(const loop::Function& function, const native::Cpu& cpu = target::host().cpu)
+  explicit NativeFunction(const loop::Function& function, const native::Cpu& cpu = cpu_named("cpu").cpu)
       : lowered_(loop::lower(function)),
         library_(native::link_shared_library(
             std::vector<native::Binary>{native::compile(lowered_.function, cpu)}, cpu)) {}

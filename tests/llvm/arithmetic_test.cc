@@ -29,7 +29,7 @@ std::vector<Scalar> edge_values(DType type) {
   return values;
 }
 
-NativeFunction compile(const Function& function, int lanes, const native::Cpu& cpu = target::host().cpu) {
+NativeFunction compile(const Function& function, int lanes, const native::Cpu& cpu = cpu_named("cpu").cpu) {
   loop::Schedule schedule(function);
   for (const std::string& block : schedule.blocks())
     schedule.apply(loop::step::Vectorize{schedule.loops(block).back(), lanes});
@@ -84,7 +84,7 @@ TEST(Arithmetic, FunctionsOfFloatsWorkOnABaselineCpuToo) {
     const Function function = std::move(b).finish(outputs);
     const Tensors inputs{tensor_of(type, values)};
     for (const char* spelling : {"cpu", "llvm"}) {
-      EXPECT_TRUE(agree(function, compile(function, 4, target::parse(spelling).cpu)(inputs),
+      EXPECT_TRUE(agree(function, compile(function, 4, cpu_named(spelling).cpu)(inputs),
                         interpret(function, inputs), 4e-7));
     }
   }
@@ -107,7 +107,7 @@ TEST(Arithmetic, PolynomialsAreWithinThreeUlps) {
     const Function function = std::move(b).finish({y});
     for (const char* spelling : {"cpu", "llvm"}) {
       const Tensor results =
-          compile(function, 8, target::parse(spelling).cpu)({Tensor(bytes.begin(), bytes.end())})[0];
+          compile(function, 8, cpu_named(spelling).cpu)({Tensor(bytes.begin(), bytes.end())})[0];
       for (size_t i = 0; i < points.size(); ++i) {
         const double actual = expr::read_scalar(f32, &results[4 * i]).real;
         const double exact = reference(points[i]);
@@ -147,8 +147,16 @@ TEST(Kernel, AFailedCheckGivesItsStatusFromAnyLaneAndWorker) {
 
 TEST(Linker, LeavesSignalHandlersAlone) {
   const auto previous = std::signal(SIGINT, SIG_IGN);
-  native::link_shared_library({}, target::host().cpu);
+  native::link_shared_library({}, cpu_named("cpu").cpu);
   EXPECT_EQ(std::signal(SIGINT, previous), SIG_IGN);
+}
+
+TEST(Llvm, AFatalErrorIsAnException) {
+  const native::Cpu contradictory{"riscv64-unknown-linux-gnu", "generic-rv64", {"d", "32bit"}};
+  const Function nothing{"nothing"};
+  EXPECT_THAT([&] { native::compile(nothing, contradictory); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("failed")));
+  EXPECT_FALSE(native::compile(nothing, cpu_named("cpu").cpu).empty());
 }
 
 TEST(Kernel, PlainLoopsRunAsWritten) {

@@ -12,6 +12,7 @@ import onnx
 import pytest
 
 import tilery
+from boards import BOARDS
 from engines import Setup, import_onnxruntime, measure
 from generate import empty_cache, greedy_tokens
 from models import MINILM, MODELS, ROOT, TOLERANCE, Arrays, download, export, relative_error
@@ -80,6 +81,26 @@ def test_with_fixed_sizes(name: str) -> None:
     artifact = tilery.compile(source, dims=model.dims)
     for threads in 1, 2:
         assert relative_error(artifact.load(threads=threads).run(model.inputs()), expected) < TOLERANCE
+
+
+@pytest.mark.parametrize("board", ["neon", "sve256"])
+@pytest.mark.parametrize(("name", "inputs"), [("resnet18", None), ("minilm", sentences(2, 17))])
+def test_on_an_emulated_aarch64(name: str, inputs: Arrays | None, board: str) -> None:
+    source, inputs = MODELS[name].fetch(), inputs or MODELS[name].inputs()
+    with tilery.connect(BOARDS[board].remote) as remote:
+        outputs = remote.load(tilery.compile(source, target=BOARDS[board].target)).run(inputs)
+    error = relative_error(outputs, tilery.compile(source).load().run(inputs))
+    print(name, board, error)
+    assert error < TOLERANCE
+
+
+@pytest.mark.parametrize("name", ["resnet18", "mobilenet-v2", "minilm"])
+def test_three_levels_take_little_more_room_than_one(name: str, tmp_path: Path) -> None:
+    model, sizes = MODELS[name], []
+    for target in "llvm -mcpu=x86-64-v4", "portable -mtriple=x86_64-linux-gnu":
+        tilery.compile(model.fetch(), target=target, dims=model.dims).save(tmp_path / "model.tly")
+        sizes.append((tmp_path / "model.tly").stat().st_size)
+    assert sizes[1] <= 1.3 * sizes[0]
 
 
 @pytest.mark.parametrize("name", DYNAMIC)

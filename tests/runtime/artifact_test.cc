@@ -2,6 +2,7 @@
 
 #include "runtime/cpu_features.h"
 #include "runtime/sample_artifact.h"
+#include "support/lists.h"
 
 namespace tilery::runtime {
 namespace {
@@ -74,18 +75,32 @@ TEST(Artifact, RefusesBadManifests) {
 
 TEST(Artifact, TakesTheFirstVariantThatTheCpuCanRun) {
   SampleArtifact sample;
-  const Variant usable = sample.manifest.variants[0];
-  const auto choosing = [&] { sample.open()->best_variant(); };
-  sample.manifest.variants = {{"other", "riscv64"}};
-  EXPECT_THAT(choosing, FailsWith(Unsupported, "it is for riscv64"));
-  sample.manifest.variants.push_back({"future", usable.architecture, {"avx9000"}});
-  EXPECT_THAT(choosing, FailsWith(Unsupported, "'avx9000'"));
-  sample.manifest.variants.push_back(usable);
-  EXPECT_EQ(sample.open()->best_variant(), 2);
+  sample.manifest.variants = {{"sve256", {"aarch64", {"neon", "sve"}, 256}},
+                              {"neon", {"aarch64", {"neon"}}},
+                              {"v256", {"riscv64", {"v"}, 256}},
+                              {"future", {"x86_64", {"avx9000"}}}};
+  const auto choosing = [artifact = sample.open()](const char* wanted, const InstructionSet& cpu) {
+    return [=] { return artifact->choose_variant(wanted, cpu); };
+  };
+  const InstructionSet sve256{"aarch64", {"neon", "sve"}, 256};
+  const InstructionSet sve512{"aarch64", {"neon", "sve"}, 512};
+  EXPECT_EQ(choosing("", sve256)(), 0);
+  EXPECT_EQ(choosing("", sve512)(), 1);
+  EXPECT_EQ(choosing("", {"riscv64", {"v"}, 1024})(), 2);
+  EXPECT_EQ(choosing("neon", sve256)(), 1);
+  EXPECT_EQ(choosing("1", sve256)(), 1);
+  EXPECT_THAT(choosing("sve256", sve512),
+              FailsWith(Unsupported, "exactly 256 bits, and this CPU's have 512"));
+  EXPECT_THAT(choosing("0", {"aarch64", {"neon"}}), FailsWith(Unsupported, "lacks sve"));
+  EXPECT_THAT(choosing("", {"riscv64", {"v"}, 128}), FailsWith(Unsupported, "at least 256 bits"));
+  EXPECT_THAT(choosing("", {"arm"}), FailsWith(Unsupported, "it is for riscv64"));
+  EXPECT_THAT(choosing("", {"x86_64"}), FailsWith(Unsupported, "'avx9000'"));
+  EXPECT_THAT(choosing("noen", sve256), FailsWith(InvalidInput, "did you mean 'neon'"));
 }
 
 #if defined(__x86_64__)
 TEST(CpuFeatures, AgreeWithTheCompilersLibrary) {
+  const auto host_has_feature = [](const char* name) { return has(host_instruction_set().features, name); };
   EXPECT_TRUE(host_has_feature("sse2"));
   EXPECT_EQ(host_has_feature("fma"), __builtin_cpu_supports("fma") != 0);
   EXPECT_EQ(host_has_feature("avx2"), __builtin_cpu_supports("avx2") != 0);

@@ -28,6 +28,14 @@ TEST_F(CApi, DescribesTheModel) {
   EXPECT_EQ(api::view(model.metadata().at(0).value), std::string_view("a\0\xff", 3));
 }
 
+TEST_F(CApi, LoadsTheVariantThatIsAskedFor) {
+  EXPECT_EQ(model.variant(), "test");
+  api::LoadOptions options;
+  options.variant = "tset";
+  EXPECT_THAT([&] { api::Model::load_memory(bytes.data(), bytes.size(), options); },
+              testing::ThrowsMessage<api::Error>(HasSubstr("did you mean 'test'")));
+}
+
 TEST_F(CApi, OutputsOutliveTheModel) {
   const api::Outputs outputs = api::Model::load_memory(bytes.data(), bytes.size()).run(inputs);
   EXPECT_EQ(outputs[0].shape[0], 3);

@@ -136,12 +136,12 @@ TEST_F(ExecutorTest, OnlyAnEndToEndBenchmarkGoesThroughCopies) {
       .timing = {.number = 2, .repeat = 3}, .cache_flush_bytes = 100'001, .end_to_end = true, .poll = [&] {
         ++runs;
       }};
-  EXPECT_EQ(benchmark(executor, options).results.size(), 3);
+  EXPECT_EQ(executor.model().benchmark(executor, options).results.size(), 3);
   EXPECT_EQ(runs, 1 + 2 * 3);
   EXPECT_THAT(total, ElementsAre(0, 0, 0));
 
   options.end_to_end = false;
-  benchmark(executor, options);
+  executor.model().benchmark(executor, options);
   EXPECT_THAT(total, ElementsAre(2, 3, 4));
 }
 

@@ -22,7 +22,7 @@ SampleArtifact::SampleArtifact() {
                    {{"n", 0, 1000}},
                    {{"x", DType::Float32, {n}}, {"y", DType::Float32, {n}}, {"picks", DType::Int64, {two}}},
                    {{"total", DType::Float32, {n}}, {"picked", DType::Float32, {two}}}}},
-      .variants = {{"test", std::string(host_architecture())}},
+      .variants = {{"test", {host_instruction_set().architecture}}},
       .weight_count = 1};
 
   enum Registers { N, Zero, Two, Three, Four, Size, RegisterCount };

@@ -4,12 +4,22 @@
 #include "support/crc32.h"
 #include "support/error.h"
 #include "support/mapped_file.h"
+#include "support/suggest.h"
 #include "support/text.h"
 #include "support/zip_reader.h"
 #include "support/zip_writer.h"
 
 namespace tilery {
 namespace {
+
+TEST(Suggestion, NamesWhatIsNear) {
+  const std::vector<std::string> known{"cuda", "rocm", "num-cores", "nvidia/a10", "nvidia/a100"};
+  EXPECT_EQ(suggestion("cdua", known), "; did you mean 'cuda'?");
+  EXPECT_EQ(suggestion("NUM_CORES", known), "; did you mean 'num-cores'?");
+  EXPECT_EQ(suggestion("a10", known), "; did you mean 'nvidia/a10' or 'nvidia/a100'?");
+  EXPECT_EQ(suggestion("metal", known), "");
+  EXPECT_EQ(suggestion("", known), "");
+}
 
 namespace fs = std::filesystem;
 

@@ -48,10 +48,12 @@ Tiling choose_tiling(const ProductSizes& sizes, bool has_all_columns, const Hard
 }
 
 // Returns whether the panels are weights.
-bool pack_into_panels(Schedule& schedule, const Block& contraction, int64_t width) {
+bool pack_into_panels(Schedule& schedule, const Block& contraction, int64_t width, const Hardware& hardware) {
   const Expr& packed = contraction.value.operand(1);
   const Block factor = schedule.block(packed.buffer().name());
   const bool is_weight = can_pack_when_compiling(schedule.function(), factor);
+  if (is_weight && hardware.shared_panel_bytes > 0)
+    width = hardware.shared_panel_bytes / size_in_bytes(packed.dtype());
   // A panel holds the whole reduction; batch axes stay outside it.
   const auto batch_axes =
       std::ranges::count_if(packed.operands().first(packed.operands().size() - 1), [&](const Expr& index) {
@@ -118,7 +120,7 @@ void schedule_contraction(const Site& site, const Block& original, const Block& 
   const Tiling tiling = choose_tiling(sizes, sizes.columns == all_columns, site.hardware);
   const int lanes = site.hardware.vector_bytes / sizes.element_bytes;
   const int64_t width = int64_t{tiling.vectors} * lanes;
-  const bool streams_weights = pack_into_panels(schedule, contraction, width);
+  const bool streams_weights = pack_into_panels(schedule, contraction, width, site.hardware);
 
   std::vector<std::string> own = site.loops(contraction);
   std::vector<std::string> outer = site.loops(last);

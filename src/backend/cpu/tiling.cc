@@ -1,6 +1,7 @@
 #include "backend/cpu/tiling.h"
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 #include <tuple>
 
@@ -20,15 +21,22 @@ constexpr double kCyclesPerTask = 40;
 constexpr double kCyclesPerStep = 0.3;
 
 constexpr int kMostVectors = 8;
-constexpr int kMostRows = 12;
 constexpr int kMostRowPointers = 8;
 constexpr double kMostTilesPerBlock = 256;
 
 // Beside the accumulators a tile holds one row of vectors and a broadcast.
 int most_rows(int vectors, const ProductSizes& sizes, const Hardware& hardware) {
   const int for_accumulators = hardware.vector_registers - vectors - 1 - hardware.spare_registers;
-  const int limit = sizes.rows_have_fixed_stride ? kMostRows : kMostRowPointers;
+  const int limit =
+      std::min(hardware.most_tile_rows, sizes.rows_have_fixed_stride ? INT_MAX : kMostRowPointers);
   return static_cast<int>(std::min<double>(sizes.rows, std::min(limit, for_accumulators / vectors)));
+}
+
+// A tile over shared panels reads whole ones, or an even part of one, unless it is the only tile.
+bool suits_shared_panels(int vectors, const ProductSizes& sizes, const Hardware& hardware) {
+  const int bytes = vectors * hardware.vector_bytes;
+  const int panel = hardware.shared_panel_bytes;
+  return panel % bytes == 0 || bytes % panel == 0 || bytes >= sizes.columns * sizes.element_bytes;
 }
 
 void estimate(Tiling& tiling, const ProductSizes& sizes, const Hardware& hardware) {
@@ -97,6 +105,7 @@ std::vector<Tiling> rank_tilings(const ProductSizes& given, const Hardware& hard
   std::vector<Tiling> tilings;
   for (int vectors = 1; vectors <= kMostVectors; ++vectors) {
     if ((vectors - 1) * hardware.vector_bytes >= sizes.columns * sizes.element_bytes) break;
+    if (!suits_shared_panels(vectors, sizes, hardware)) continue;
     for (int rows = most_rows(vectors, sizes, hardware); rows >= 1; --rows) {
       const int tiles = static_cast<int>(std::min(std::ceil(sizes.rows / rows), kMostTilesPerBlock));
       for (int per_block = tiles; per_block >= 1; per_block = per_block == 1 ? 0 : (per_block + 1) / 2) {

@@ -119,9 +119,11 @@ class TileWriter {
 
   Expr load_columns(int64_t vector, Body& before) {
     const Expr element = hoist_addresses(at(factor(1), 0, vector), before);
-    if (tile_.is_padded) return widen(element, {lane_, tile_.lanes});
+    if (tile_.padding == Tensorized::Padding::Tile) return widen(element, {lane_, tile_.lanes});
     const Expr active = active_lanes(vector);
-    const Expr loaded = widen(element, {lane_, tile_.lanes, first_lanes(active, tile_.lanes)});
+    const Expr loaded = tile_.padding == Tensorized::Padding::Vector
+                            ? widen(element, {lane_, tile_.lanes})
+                            : widen(element, {lane_, tile_.lanes, first_lanes(active, tile_.lanes)});
     return if_then_else(less(0, active), loaded, expr::integer(element.dtype(), 0));
   }
 

@@ -39,6 +39,18 @@ bool is_padded(const Expr& load, const Expr& columns, int64_t width, expr::Analy
          analyzer.can_prove(less(substitute(last, {{columns, width - 1}}), load.buffer().shape().back()));
 }
 
+Tensorized::Padding padding_of(const Expr& load, const Expr& columns, int64_t vectors, int lanes,
+                               expr::Analyzer& analyzer) {
+  if (is_padded(load, columns, vectors * lanes, analyzer)) return Tensorized::Padding::Tile;
+  const Expr lane = expr::variable("lane");
+  analyzer.bind(lane, lanes);
+  for (int64_t vector = 0; vector < vectors; ++vector) {
+    const Expr part = analyzer.simplify(substitute(load, {{columns, lane + vector * lanes}}));
+    if (!is_padded(part, lane, lanes, analyzer)) return Tensorized::Padding::None;
+  }
+  return Tensorized::Padding::Vector;
+}
+
 }  // namespace
 
 void perform(Function& function, const step::Parallelize& step) {
@@ -106,13 +118,13 @@ void perform(Function& function, const step::Tensorize& step) {
   if (contains(factor(0), columns.variable)) throw invalid_input("the first factor differs between columns");
   if (contains(factor(1), rows.variable)) throw invalid_input("the second factor differs between rows");
   location.loop().kind =
-      Tensorized{step.lanes, is_padded(factor(1), columns.variable, vectors * step.lanes, analyzer)};
+      Tensorized{step.lanes, padding_of(factor(1), columns.variable, vectors, step.lanes, analyzer)};
 }
 
 void perform(Function& function, const step::Prefetch& step) {
   const Location location = locate_loop(function.body, step.loop);
   auto* tile = std::get_if<Tensorized>(&location.loop().kind);
-  if (!tile || !tile->is_padded)
+  if (!tile || tile->padding == Tensorized::Padding::None)
     throw invalid_input("{} is not a register tile over packed panels", step.loop);
   const auto across =
       std::ranges::find(location.loops, step.across, [](const For* l) { return l->variable.name(); });

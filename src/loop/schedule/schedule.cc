@@ -76,7 +76,7 @@ int64_t Schedule::largest_extent(const std::string& loop) const {
 
 bool Schedule::has_padded_tile(const std::string& loop) const {
   const auto* tile = std::get_if<Tensorized>(&locate_loop(body(), loop).loop().kind);
-  return tile && tile->is_padded;
+  return tile && tile->padding != Tensorized::Padding::None;
 }
 
 std::vector<std::string> Schedule::readers(const std::string& block) const {

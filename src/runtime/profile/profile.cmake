@@ -1,10 +1,5 @@
 # The sources here are part of tilery_runtime. This adds what two of them need.
-set(page_path ${CMAKE_CURRENT_LIST_DIR}/page.html)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_path})
-file(READ ${page_path} page)
-file(CONFIGURE OUTPUT generated/page.html.inc CONTENT "R\"page(@page@)page\"" @ONLY)
-set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/html.cc PROPERTIES
-  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+tilery_embed(profile/page.html profile/html.cc)
 
 # Only the header is needed: the library is opened at run time, if counters are asked for.
 option(TILERY_PAPI "Support performance counters, if PAPI's header is found" ON)

@@ -15,16 +15,16 @@
 namespace tilery::runtime {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using SteadyClock = std::chrono::steady_clock;
 
 // Where the plan itself runs.
 constexpr const char* kHost = "cpu0";
 
-double microseconds(Clock::duration duration) {
+double microseconds(SteadyClock::duration duration) {
   return std::chrono::duration<double, std::micro>(duration).count();
 }
 
-const Plan& plan_of(const Model& model) { return model.artifact().plan(model.variant()); }
+const Plan& plan_of(const Runnable& model) { return model.artifact().plan(model.variant()); }
 
 const Kernel& kernel_at(const Model& model, size_t site) {
   return plan_of(model).kernels[plan_of(model).functions.front().sites[site].kernel];
@@ -53,19 +53,19 @@ struct Length {
 // the mean over the middle half of the runs. Those add up to a typical run, which medians do not: each would
 // drop its own interruptions.
 std::vector<Length> time_parts(Runner& runner, size_t calls, int runs) {
-  using Marks = std::vector<Clock::time_point>;
+  using Marks = std::vector<SteadyClock::time_point>;
   std::vector<Length> lengths(2 * calls + 1);
   std::vector<Marks> timelines;
   for (int run = 0; run < runs; ++run) {
     Marks& marks = timelines.emplace_back(lengths.size() + 1);
-    marks.assign(1, Clock::now());  // into pages that are already touched
+    marks.assign(1, SteadyClock::now());  // into pages that are already touched
     runner.run([&](const PendingCall& call) {
-      marks.push_back(Clock::now());
+      marks.push_back(SteadyClock::now());
       const int32_t status = call.make();
-      marks.push_back(Clock::now());
+      marks.push_back(SteadyClock::now());
       return status;
     });
-    marks.push_back(Clock::now());
+    marks.push_back(SteadyClock::now());
     require_same_calls(marks.size() == lengths.size() + 1);
   }
   std::ranges::sort(timelines, {}, [](const Marks& marks) { return marks.back() - marks.front(); });
@@ -119,7 +119,7 @@ Metrics configuration_of(const Model& model, std::span<const TensorView> inputs,
                                     shape_text(inputs[i].shape)));
   }
   return {{"Executor", Metric::text("VM")},
-          {"Target", Metric::text(model.manifest().variants[model.variant()].target)},
+          {"Target", Metric::text(model.variant_name())},
           {"Inputs", Metric::text(comma_list(described, std::identity()))},
           {"Number of threads", Metric::count(model.threads())},
           {"Runs", Metric::count(options.runs)}};
@@ -276,12 +276,11 @@ Report profile(const Model& model, std::span<const TensorView> inputs, const Pro
   return report;
 }
 
-void check_function_name(const Model& model, std::string_view function) {
+void check_function_name(const Runnable& model, std::string_view function) {
   std::vector<std::string> names{model.signature().name};
   for (const Kernel& kernel : plan_of(model).kernels) names.push_back(kernel.symbol);
   if (has(names, function)) return;
-  throw invalid_input("there is no function '{}'; the model has {}", function,
-                      comma_list(names, [](const std::string& name) { return fmt::format("'{}'", name); }));
+  throw invalid_input("there is no function '{}'; the model has {}", function, comma_list(names, in_quotes));
 }
 
 Metrics profile_function(const Model& model, std::string_view function, std::span<const TensorView> inputs,
@@ -291,9 +290,9 @@ Metrics profile_function(const Model& model, std::string_view function, std::spa
   Runner runner(model, model.thread_pool(), inputs, options.poll);
   Metrics metrics =
       measure_function(model, function, runner, options.warmup, [&](const auto& device, const auto& action) {
-        const auto start = Clock::now();
+        const auto start = SteadyClock::now();
         action();
-        const double duration = microseconds(Clock::now() - start);
+        const double duration = microseconds(SteadyClock::now() - start);
         return Metrics{{column::kName, Metric::text(function)},
                        {column::kDuration, Metric::duration(duration)},
                        {column::kDevice, Metric::text(device)},

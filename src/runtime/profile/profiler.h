@@ -22,7 +22,7 @@ struct ProfileOptions {
 Report profile(const Model& model, std::span<const TensorView> inputs, const ProfileOptions& options = {});
 
 // Throws, listing the model's functions, unless this names its entry or one of its kernels.
-void check_function_name(const Model& model, std::string_view function);
+void check_function_name(const Runnable& model, std::string_view function);
 
 // The metrics of one call, which follows `options.warmup` calls of the same function. A kernel is measured
 // where the model first calls it, on the data that it has there.

@@ -1,0 +1,169 @@
+#include "target/kind.h"
+
+#include <algorithm>
+#include <array>
+
+#include "support/error.h"
+#include "support/lists.h"
+#include "support/suggest.h"
+#include "support/text.h"
+
+namespace tilery::target {
+namespace {
+
+using enum Type;
+using Options = std::vector<Option>;
+
+Options common_options() {
+  return {{"keys", Strings},
+          {"libs", Strings},
+          {"tag", String},
+          {"device", String},
+          {"model", String},
+          {"from_device", Int, {}, "takes the options that are not given from this device"},
+          {"target_device_type", Int}};
+}
+
+Options llvm_options() {
+  return {{"mtriple", String, {}, "the architecture and system"},
+          {"mcpu", String, {}, "the CPU, whose features are used and whose pipeline is scheduled for"},
+          {"mattr", Strings, {}, "features to add (+) or take away (-)"},
+          {"mfloat-abi", String, {}, "hard; soft is refused"},
+          {"mabi", String, {}, "the ABI of Linux, such as lp64d; any other is refused"},
+          {"vector-width", Int, {}, "in bits: SVE's length, RISC-V's least, or the widest to use on x86"},
+          {"num-cores", Int, {}, "the cores to balance work for"},
+          {"l1_cache_size_bytes", Int, {}, "one core's data cache"},
+          {"l2_cache_size_bytes", Int, {}, "one core's second cache"},
+          {"jit", String},
+          {"cl-opt", Strings},
+          {"opt-level", Int},
+          {"fast-math", Bool},
+          {"fast-math-nnan", Bool},
+          {"fast-math-ninf", Bool},
+          {"fast-math-nsz", Bool},
+          {"fast-math-arcp", Bool},
+          {"fast-math-contract", Bool},
+          {"fast-math-reassoc", Bool}};
+}
+
+// What every GPU has, and then its own.
+Options gpu_options(int64_t threads, std::optional<int64_t> block_threads,
+                    std::optional<int64_t> shared_bytes, int64_t warp, const Options& own) {
+  return concatenated<Option>({{"max_num_threads", Int, threads},
+                               {"max_threads_per_block", Int, block_threads},
+                               {"max_shared_memory_per_block", Int, shared_bytes},
+                               {"thread_warp_size", Int, warp}},
+                              own);
+}
+
+Options vulkan_options() {
+  return gpu_options(256, 256, {}, 1,
+                     {{"supports_float32", Bool, 1},
+                      {"supports_int32", Bool, 1},
+                      {"supports_float16", Bool},
+                      {"supports_float64", Bool},
+                      {"supports_int8", Bool},
+                      {"supports_int16", Bool},
+                      {"supports_int64", Bool},
+                      {"supports_8bit_buffer", Bool},
+                      {"supports_16bit_buffer", Bool},
+                      {"supports_storage_buffer_storage_class", Bool},
+                      {"supports_push_descriptor", Bool},
+                      {"supports_dedicated_allocation", Bool},
+                      {"supports_integer_dot_product", Bool},
+                      {"supports_cooperative_matrix", Bool},
+                      {"supported_subgroup_operations", Int},
+                      {"max_block_size_x", Int},
+                      {"max_block_size_y", Int},
+                      {"max_block_size_z", Int},
+                      {"max_push_constants_size", Int},
+                      {"max_uniform_buffer_range", Int},
+                      {"max_storage_buffer_range", Int},
+                      {"max_per_stage_descriptor_storage_buffer", Int},
+                      {"driver_version", Int},
+                      {"vulkan_api_version", Int},
+                      {"max_spirv_version", Int},
+                      {"device_type", String},
+                      {"device_name", String},
+                      {"driver_name", String},
+                      {"mattr", Strings}});
+}
+
+std::vector<Kind> make_kinds() {
+  std::vector<Kind> all{
+      {"llvm", 1, {"cpu"}, llvm_options(), true},
+      {"c",
+       1,
+       {"cpu"},
+       {{"mcpu", String},
+        {"march", String},
+        {"workspace-byte-alignment", Int},
+        {"constants-byte-alignment", Int}}},
+      {"cuda",
+       2,
+       {"cuda", "gpu"},
+       gpu_options(
+           1024, {}, {}, 32,
+           {{"arch", String}, {"mcpu", String}, {"registers_per_block", Int}, {"l2_cache_size_bytes", Int}})},
+      {"rocm",
+       10,
+       {"rocm", "gpu"},
+       gpu_options(256, 256, 65536, 64, {{"mcpu", String}, {"mtriple", String}, {"mattr", Strings}})},
+      {"opencl",
+       4,
+       {"opencl", "gpu"},
+       gpu_options(256, 256, 16384, 1,
+                   {{"texture_spatial_limit", Int, 16384},
+                    {"texture_depth_limit", Int, 2048},
+                    {"image_base_address_alignment", Int, 64},
+                    {"max_function_args", Int, 128}})},
+      {"vulkan", 7, {"vulkan", "gpu"}, vulkan_options()},
+      {"sycl",
+       36,
+       {"sycl", "gpu"},
+       gpu_options(64, {}, {}, 1, {{"texture_spatial_limit", Int, 16384}, {"system-lib", Bool}})},
+      {"metal", 8, {"metal", "gpu"}, gpu_options(256, 256, 32768, 16, {{"max_function_args", Int, 31}})},
+      {"hexagon",
+       16,
+       {"hexagon", "cpu"},
+       {{"mcpu", String},
+        {"mtriple", String},
+        {"mattr", Strings},
+        {"llvm-options", Strings},
+        {"num-cores", Int},
+        {"vtcm-capacity", Int}}},
+      {"ext_dev", 12},
+      {"composite", 1, {}, {{"devices", Targets}}}};
+  for (Kind& kind : all) kind.options = concatenated(std::move(kind.options), common_options());
+  return all;
+}
+
+}  // namespace
+
+std::string_view name_of(Type type) {
+  constexpr std::array kNames{"int", "bool", "string", "list of strings", "list of targets"};
+  return kNames[static_cast<size_t>(type)];
+}
+
+const Option& Kind::option(std::string_view option_name) const {
+  const auto found = std::ranges::find(options, option_name, &Option::name);
+  if (found != options.end()) return *found;
+  std::vector<std::string> names;
+  for (const Option& known : options) names.emplace_back(known.name);
+  names.emplace_back("host");
+  throw invalid_input("the kind '{}' has no option '{}'{}\nIts options are {}", name, option_name,
+                      suggestion(option_name, names), comma_list(names, printable));
+}
+
+std::span<const Kind> kinds() {
+  static const std::vector<Kind>& all = *new std::vector<Kind>(make_kinds());  // outlives daemon threads
+  return all;
+}
+
+const Kind* find_kind(std::string_view name) {
+  const auto all = kinds();
+  const auto found = std::ranges::find(all, name, &Kind::name);
+  return found == all.end() ? nullptr : &*found;
+}
+
+}  // namespace tilery::target
