@@ -1,6 +1,7 @@
 #include "target/cpu_target.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "runtime/cpu_features.h"
@@ -27,6 +28,10 @@ constexpr int kWidestBits = 512;
 constexpr int kLongestSveBits = 2048;
 // A CPU without vectors keeps each lane in a register of its own.
 constexpr Hardware kScalar{.vector_bytes = 8, .vector_registers = 16, .spare_registers = 1};
+
+// These do AVX-512's arithmetic no faster than AVX2's.
+constexpr auto kHalfWidthCpus =
+    std::to_array<std::string_view>({"znver4", "cannonlake", "icelake-client", "tigerlake", "rocketlake"});
 
 // The vector instructions to use.
 struct Vectors {
@@ -151,6 +156,7 @@ CpuTarget cpu_target(const Target& target) {
   Hardware hardware = vectors.hardware;
   hardware.l1_bytes = target.get("l1_cache_size_bytes", kTypicalL1);
   hardware.l2_bytes = target.get("l2_cache_size_bytes", kTypicalL2);
+  if (hardware.vector_bytes == 64 && has(kHalfWidthCpus, subtarget.cpu)) hardware.passes_per_vector = 2;
   hardware.cores = static_cast<int>(target.get("num-cores", kTypicalCores));
 
   std::string name = target.tag.empty() ? target.get<std::string>("mcpu") : target.tag;

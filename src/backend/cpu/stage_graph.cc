@@ -70,7 +70,8 @@ void StageGraph::add_stage(const Site& top, const Block& block) {
   const double lanes = static_cast<double>(one_core_.vector_bytes) / size_in_bytes(block.output.dtype());
   // Neighbouring terms share about half their loads.
   const double terms = block.combiner ? typical_count(block.reduced) / 2 : 1;
-  stage.cycles_per_element = (terms * operations_in(block) + 1) / kOperationsPerCycle / lanes;
+  stage.cycles_per_element =
+      (terms * operations_in(block) + 1) / kOperationsPerCycle / lanes * one_core_.passes_per_vector;
   stage.whole_cycles = compute_cycles(stage, whole(block.output));
   stages_.push_back(std::move(stage));
 }

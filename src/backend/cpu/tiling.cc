@@ -1,7 +1,6 @@
 #include "backend/cpu/tiling.h"
 
 #include <algorithm>
-#include <climits>
 #include <cmath>
 #include <tuple>
 
@@ -22,13 +21,17 @@ constexpr double kCyclesPerStep = 0.3;
 
 constexpr int kMostVectors = 8;
 constexpr int kMostRowPointers = 8;
+// L1 commonly has eight ways of this size.
+constexpr int64_t kWayBytes = 4096;
+constexpr int kMostCollidingRows = 8;
 constexpr double kMostTilesPerBlock = 256;
 
 // Beside the accumulators a tile holds one row of vectors and a broadcast.
 int most_rows(int vectors, const ProductSizes& sizes, const Hardware& hardware) {
   const int for_accumulators = hardware.vector_registers - vectors - 1 - hardware.spare_registers;
-  const int limit =
-      std::min(hardware.most_tile_rows, sizes.rows_have_fixed_stride ? INT_MAX : kMostRowPointers);
+  int limit = hardware.most_tile_rows;
+  if (!sizes.rows_have_fixed_stride) limit = std::min(limit, kMostRowPointers);
+  if (sizes.rows_collide) limit = std::min(limit, kMostCollidingRows);
   return static_cast<int>(std::min<double>(sizes.rows, std::min(limit, for_accumulators / vectors)));
 }
 
@@ -52,15 +55,17 @@ void estimate(Tiling& tiling, const ProductSizes& sizes, const Hardware& hardwar
   // small panel comes from there only for the first tile.
   const bool stays_in_l1 = 2 * panel_bytes <= static_cast<double>(hardware.l1_bytes);
   const double cycles_per_byte = 1 / (panel_bytes <= half_l2 ? kL2BytesPerCycle : kL3BytesPerCycle);
+  const double passes = hardware.passes_per_vector;
   auto panel_cycles = [&](double vectors) {
-    const double loads = (rows + vectors) / kLoadsPerCycle;
+    const double loads = (rows + vectors * passes) / kLoadsPerCycle;
     const double streaming = vectors * hardware.vector_bytes * cycles_per_byte;
-    const double bound = std::max({rows * vectors / kMultiplyAddsPerCycle, kMultiplyAddLatency, loads});
+    const double bound =
+        std::max({rows * vectors * passes / kMultiplyAddsPerCycle, kMultiplyAddLatency, loads});
     // The units never overlap perfectly.
     const double step = bound + 0.2 * loads + kCyclesPerStep;
     const double stalls = (stays_in_l1 ? blocks : tiles) * std::max(streaming - 0.6 * bound, 0.0);
     return (tiles * step + stalls) * sizes.depth +
-           tiles * (rows * vectors * kCyclesPerAccumulator + kCyclesPerTile);
+           tiles * (rows * vectors * passes * kCyclesPerAccumulator + kCyclesPerTile);
   };
   const double all_vectors = std::ceil(sizes.columns * sizes.element_bytes / hardware.vector_bytes);
   const double compute =
@@ -93,6 +98,8 @@ ProductSizes product_sizes(const Block& contraction, std::span<const double> spa
   for (const Expr& load : loop::loads_in(with_flat_loads(contraction, contraction.value.operand(0)))) {
     const std::optional<Expr> stride = stride_of(load.operand(0), all_rows.back().variable);
     sizes.rows_have_fixed_stride &= stride && stride->as_integer();
+    const int64_t bytes = stride ? stride->as_integer().value_or(0) * sizes.element_bytes : 0;
+    sizes.rows_collide |= bytes != 0 && bytes % kWayBytes == 0;
     sizes.row_footprint = std::min(
         sizes.row_footprint, typical(load.buffer().shape()[0]) / std::max(typical_count(all_rows), 1.0));
   }

@@ -21,6 +21,7 @@ struct ProductSizes {
   double row_footprint;  // elements of the first factor per row; below `depth` where windows overlap
   int element_bytes;
   bool rows_have_fixed_stride;  // otherwise every row of a tile needs a pointer register
+  bool rows_collide = false;    // their stride puts them all in the same sets of L1
 };
 
 // For the part of a contraction whose spatial axes have these sizes.

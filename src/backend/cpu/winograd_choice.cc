@@ -37,8 +37,9 @@ double estimate(const graph::Node& conv, const std::vector<int64_t>& tile, const
 
   const double vectors = std::ceil(inputs * sizeof(float) / hardware.vector_bytes) +
                          std::ceil(outputs * sizeof(float) / hardware.vector_bytes);
-  const double transforms =
-      is_direct ? 0 : tiles * points * vectors * static_cast<double>(tile.size()) * kCyclesPerPoint;
+  const double transforms = is_direct ? 0
+                                      : tiles * points * vectors * static_cast<double>(tile.size()) *
+                                            kCyclesPerPoint * hardware.passes_per_vector;
   const double fetching =
       points * inputs * outputs * sizeof(float) / kMemoryBytesPerCycle * std::sqrt(hardware.cores);
   // Prefetching hides most of the smaller.
