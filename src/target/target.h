@@ -22,7 +22,7 @@ struct Target {
     return found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
   }
   template <class T>
-  T get(std::string_view name, T otherwise = {}) const {
+  T get(std::string_view name, const T& otherwise = {}) const {
     const T* value = find<T>(name);
     return value ? *value : otherwise;
   }
