@@ -15,11 +15,11 @@ export PYTHONPATH := $(CURDIR)/build/python:$(CURDIR)/benchmarks
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build setup configure runners demo test test-sanitized test-old-llvm test-models bench bench-dynamic bench-portable bench-profiler lint format clean help
+.PHONY: build setup configure runners demo test test-sanitized test-old-llvm test-models bench bench-dynamic bench-portable bench-profiler bench-matmul bench-tuner lint format clean help
 .NOTPARALLEL:
 
-build: configure  ## build/bin/tilery, the runtime library and the Python package
-	cmake --build build --target tilery tilery-runner tilery_runtime_shared _runtime _compiler
+build: configure  ## build/bin/tilery, the libraries and the Python package
+	cmake --build build --target tilery tilery-runner tilery_runtime_shared tilery_compiler_shared _runtime _compiler
 	@scripts/link-into-venv.sh
 
 setup:  ## system packages and .venv
@@ -44,6 +44,7 @@ demo: build  ## compile and run MiniLM, or MODEL=my.onnx
 
 test: build test-sanitized $(if $(ALL),runners test-old-llvm lint)  ## ALL=1 adds other architectures, LLVM 19 and linters
 	@scripts/system-packages.sh --browser
+	@scripts/system-packages.sh --xgboost
 	@scripts/system-packages.sh --qemu
 	cmake --build build
 	ctest --test-dir build --output-on-failure --timeout 600 -j "$$(nproc)"
@@ -78,6 +79,13 @@ bench-portable: build  ## the cost of several variants in one artifact
 
 bench-profiler: build  ## the profiler's times, counts and peak against independent ones
 	$(PYTHON) benchmarks/profiler.py $(ARGS)
+
+bench-matmul: build  ## the tutorial's steps and the automatic schedule, beside NumPy
+	$(PYTHON) benchmarks/matmul.py $(ARGS)
+
+bench-tuner: build  ## the gain from tuning, and guided beside random search (45 minutes)
+	@scripts/system-packages.sh --xgboost
+	$(PYTHON) benchmarks/tuner.py $(ARGS)
 
 lint format: ALL := 1
 

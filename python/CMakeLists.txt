@@ -9,8 +9,9 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${package_dir})
 nanobind_add_module(_runtime NB_SUPPRESS_WARNINGS bindings/runtime.cc bindings/executor.cc bindings/profile.cc
   bindings/remote.cc bindings/tensor.cc)
 target_link_libraries(_runtime PRIVATE tilery_rpc)
-nanobind_add_module(_compiler NB_SUPPRESS_WARNINGS bindings/compiler.cc bindings/target.cc)
-target_link_libraries(_compiler PRIVATE tilery_driver)
+nanobind_add_module(_compiler NB_SUPPRESS_WARNINGS bindings/compiler.cc bindings/graph.cc bindings/target.cc
+  bindings/te.cc bindings/tune.cc)
+target_link_libraries(_compiler PRIVATE tilery_api)
 
 # With these links, the build's python folder can go on PYTHONPATH.
 file(MAKE_DIRECTORY ${package_dir})

@@ -3,6 +3,7 @@
 #   --lint       the linters too
 #   --browser    Chromium too, which one test needs
 #   --cross T... a compiler for each of these triples too
+#   --xgboost    XGBoost too, which the tuner uses if it is there
 #   --qemu       emulators too, which the tests of other architectures need
 #   --old-llvm   the oldest LLVM that Tilery supports too
 #   --tool NAME  installs nothing, and prints the name of the newest installed LLVM tool
@@ -55,6 +56,7 @@ packages=(
   libfmt-dev nlohmann-json3-dev libcli11-dev libprotozero-dev libgtest-dev libgmock-dev libpapi-dev libmbedtls-dev
 )
 [[ ${1:-} == --lint ]] && packages+=("clang-format-$llvm" "clang-tidy-$llvm")
+[[ ${1:-} == --xgboost ]] && packages+=(libxgboost0)
 [[ ${1:-} == --qemu ]] && packages+=(qemu-user)
 [[ ${1:-} == --old-llvm ]] && packages+=("llvm-${llvm_versions[-1]}-dev" "liblld-${llvm_versions[-1]}-dev")
 if [[ ${1:-} == --cross ]]; then

@@ -51,12 +51,16 @@ inline const char* exception_name(ErrorKind kind) {
   return "InternalError";
 }
 
+inline void set_python_error(const Error& error) {
+  PyErr_SetString(nb::module_::import_("tilery._errors").attr(exception_name(error.kind())).ptr(),
+                  error.what());
+}
+
 // Runs `body` without the GIL, and turns whatever it throws into one of tilery's exceptions.
 template <class Body>
 auto without_gil(Body body) {
   const auto raise = [](const Error& error) {
-    PyErr_SetString(nb::module_::import_("tilery._errors").attr(exception_name(error.kind())).ptr(),
-                    error.what());
+    set_python_error(error);
     return nb::python_error();
   };
   try {

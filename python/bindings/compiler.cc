@@ -1,46 +1,65 @@
 #include "compiler.h"
 
-#include <optional>
-
-#include "driver/compile.h"
+#include "api/graph_state.h"
 
 namespace tilery::python {
 namespace {
 
-nb::bytes compile(const nb::bytes& model, bool is_path, const nb::list& targets, const nb::dict& shapes,
-                  const nb::dict& dims, const nb::list& output_names, const nb::bytes& dump_directory,
-                  const nb::bytes& weights_path, size_t weights_limit, bool winograd, int output_descriptor) {
-  driver::CompileOptions options{.targets = strings_of(targets),
-                                 .dump_directory = string_of(dump_directory),
-                                 .progress = [](std::string_view, double) { check_signals(); }};
-  for (const auto [name, sizes] : shapes) {
-    std::vector<int64_t>& shape = options.shapes[string_of(name)];
-    for (const nb::handle size : sizes) shape.push_back(nb::cast<int64_t>(size));
+// The model is a graph, or the bytes of a file or of its path.
+void make_request(Request* self, const nb::object& model, bool is_path, const nb::list& targets,
+                  const std::map<std::string, std::vector<int64_t>>& shapes,
+                  const std::map<std::string, std::pair<int64_t, int64_t>>& dims,
+                  const std::vector<std::string>& output_names, bool winograd,
+                  const api::CustomOperators& custom) {
+  Request request{{}, {strings_of(targets), shapes, {}, output_names}, model};
+  for (const auto& [name, range] : dims) request.options.dims[name] = {range.first, range.second};
+  request.options.winograd = winograd;
+  request.options.custom_operators = without_gil([&] { return api::to_converters(custom); });
+  if (nb::isinstance<api::Graph>(model)) {
+    request.source = nb::cast<const api::Graph&>(model).state()->make;
+  } else if (is_path) {
+    request.source = std::filesystem::path(string_of(model));
+  } else {
+    request.source = bytes_of(view_of(nb::cast<nb::bytes>(model)));
   }
-  for (const auto [name, range] : dims)
-    options.dims[string_of(name)] = {nb::cast<int64_t>(range[0]), nb::cast<int64_t>(range[1])};
-  options.output_names = strings_of(output_names);
+  new (self) Request(std::move(request));
+}
 
+nb::bytes compile(const Request& request, const nb::bytes& dump_directory, const nb::bytes& database,
+                  const nb::bytes& weights_path, size_t weights_limit, int output_descriptor) {
+  driver::CompileOptions options = request.options;
+  options.dump_directory = string_of(dump_directory);
+  options.database = string_of(database);
+  options.progress = [](std::string_view, double) { check_signals(); };
   options.weights_limit = weights_limit;
-  options.winograd = winograd;
   const std::string weights_name = string_of(weights_path);
-
-  driver::ModelSource source = bytes_of(view_of(model));
-  if (is_path) source = std::filesystem::path(view_of(model));
   return to_bytes(without_gil([&] {
     File output = duplicate(output_descriptor);
     std::optional<AtomicFile> weights;
     if (!weights_name.empty()) options.weights_file = &weights.emplace(weights_name).file();
-    const driver::Report report = driver::compile(source, options, output);
+    const driver::Report report = driver::compile(request.source, options, output);
     if (weights) weights->commit();
     return to_json(report);
   }));
+}
+
+void translate(const std::exception_ptr& thrown, void*) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const api::Error& error) {
+    set_python_error(api::to_internal(error));
+  }
 }
 
 }  // namespace
 }  // namespace tilery::python
 
 NB_MODULE(_compiler, module) {
-  module.def("compile", tilery::python::compile);
-  tilery::python::bind_targets(module);
+  using namespace tilery::python;
+  nb::register_exception_translator(translate);
+  nb::class_<Request>(module, "Request").def("__init__", make_request).def("compile", compile);
+  bind_targets(module);
+  bind_tensor_expressions(module);
+  bind_graphs(module);
+  bind_tuning(module);
 }

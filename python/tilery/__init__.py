@@ -6,7 +6,7 @@ outputs = tilery.load("model.tly").run({"input_ids": ids})
 """
 
 import importlib
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from tilery import profiling, target
 from tilery._compile import compile
@@ -19,6 +19,13 @@ from tilery._signature import TensorInfo
 from tilery._target import Target, TargetKind
 from tilery._tensor import Tensor, array, empty, from_dlpack, wrap
 from tilery._timing import BenchmarkResult
+from tilery._tune import TuningResult, tune
+
+if TYPE_CHECKING:
+    from tilery import ops, te
+    from tilery._builder import GraphBuilder
+    from tilery._graph import Graph, from_onnx
+    from tilery._value import Value
 
 __all__ = [
     "Artifact",
@@ -26,6 +33,8 @@ __all__ = [
     "Connection",
     "Error",
     "Executor",
+    "Graph",
+    "GraphBuilder",
     "InternalError",
     "InvalidInput",
     "InvalidModel",
@@ -34,24 +43,35 @@ __all__ = [
     "TargetKind",
     "Tensor",
     "TensorInfo",
+    "TuningResult",
     "Unsupported",
+    "Value",
     "__version__",
     "array",
     "compile",
     "connect",
     "empty",
     "from_dlpack",
+    "from_onnx",
     "load",
     "num_threads",
+    "ops",
     "profiling",
     "set_num_threads",
     "target",
+    "te",
+    "tune",
     "wrap",
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    """Imports `onnx_backend` on first use, since it needs the package onnx."""
-    if name != "onnx_backend":
-        raise AttributeError(f"module 'tilery' has no attribute {name!r}")
-    return importlib.import_module("tilery.onnx_backend")
+_HOMES = {"GraphBuilder": "_builder", "Value": "_value", "Graph": "_graph", "from_onnx": "_graph"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use what loads LLVM, and `onnx_backend`, which needs the package onnx."""
+    if name in ("onnx_backend", "ops", "te"):
+        return importlib.import_module(f"tilery.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"tilery.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'tilery' has no attribute {name!r}")

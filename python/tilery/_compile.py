@@ -1,13 +1,22 @@
+from __future__ import annotations
+
 import json
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
 
 from tilery import _runtime
-from tilery._convert import StrPath, encode, encode_path, to_integer
+from tilery._convert import StrPath, encode_path, to_integer, to_name
 from tilery._errors import InvalidInput
 from tilery._model import Artifact
 from tilery._target import Target, TargetLike, spelling_of
+
+if TYPE_CHECKING:
+    from tilery import _compiler
+    from tilery._graph import CustomOperators, Graph
+    from tilery._kernel import Kernel
+    from tilery._schedule import Schedule
 
 
 @runtime_checkable
@@ -17,7 +26,10 @@ class ModelProto(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
-def _source(model: StrPath | bytes | ModelProto) -> tuple[bytes, bool]:
+ModelLike: TypeAlias = "StrPath | bytes | ModelProto | Graph | Kernel | Schedule"
+
+
+def onnx_source(model: object) -> tuple[bytes, bool]:
     """The model's path or contents, and whether it is a path."""
     if isinstance(model, str | os.PathLike):
         return encode_path(model), True
@@ -40,8 +52,41 @@ def _range(name: str, size: int | tuple[int, int]) -> tuple[int, int]:
     return low, to_integer(high, f"the upper end of dimension {name!r}", low)
 
 
+def _is_same(a: StrPath, b: StrPath) -> bool:
+    return os.path.realpath(encode_path(a)) == os.path.realpath(encode_path(b))
+
+
+def make_request(
+    model: ModelLike,
+    targets: Sequence[TargetLike],
+    shapes: Mapping[str, Sequence[int]] | None,
+    dims: Mapping[str, int | tuple[int, int]] | None,
+    output_names: Sequence[str] | None,
+    winograd: bool,
+    custom_ops: CustomOperators | None,
+) -> _compiler.Request:
+    # Imported here, because they load LLVM.
+    from tilery import _compiler, _graph
+
+    if isinstance(output_names, str):
+        raise InvalidInput("output_names must be a list of names, not one string")
+    graph = _graph.native_graph(model)
+    if graph and custom_ops:
+        raise InvalidInput("custom_ops are for an ONNX model; give them to from_onnx")
+    source: tuple[bytes | _compiler.Graph, bool] = (graph, False) if graph else onnx_source(model)
+    return _compiler.Request(
+        *source,
+        [spelling_of(each) for each in targets],
+        {to_name(name): _shape(name, shape) for name, shape in (shapes or {}).items()},
+        {to_name(name): _range(name, size) for name, size in (dims or {}).items()},
+        [to_name(name) for name in output_names or ()],
+        bool(winograd),
+        _graph.native_operators(custom_ops),
+    )
+
+
 def compile(
-    model: StrPath | bytes | ModelProto,
+    model: ModelLike,
     target: TargetLike | list[TargetLike] | tuple[TargetLike, ...] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     dims: Mapping[str, int | tuple[int, int]] | None = None,
@@ -51,11 +96,13 @@ def compile(
     weights: StrPath | None = None,
     weights_limit: int = 1024,
     winograd: bool = True,
+    db: StrPath | None = None,
+    custom_ops: CustomOperators | None = None,
 ) -> Artifact:
-    """Compiles an ONNX model, without the GIL.
+    """Compiles a model, without the GIL.
 
     Args:
-        model: A path, the contents of a file, or an onnx.ModelProto.
+        model: An ONNX file's path or contents, an onnx.ModelProto, a Graph, or a te.Kernel or te.Schedule.
         target: What to compile for; a list gives several variants. The default is the current Target, or else
             "cpu", this machine's.
         shapes: Fixes inputs' shapes, by input name.
@@ -64,29 +111,22 @@ def compile(
         dump: A folder for the IR after each pass, and the assembly.
         weights: A file for the weights of at least `weights_limit` bytes, which the artifact then leaves out.
         winograd: Whether convolutions may use Winograd's algorithm, which spreads a NaN across its tile.
+        db: Records from `tune`, whose winners take the place of the default schedules.
+        custom_ops: By "domain::Type": a kernel, or a function from a node's inputs and attributes to tensors.
     """
-    # Imported here, because it loads LLVM.
-    from tilery import _compiler
-
-    if isinstance(output_names, str):
-        raise InvalidInput("output_names must be a list of names, not one string")
     if target is None:
         target = Target.current() or "cpu"
-    source, is_path = _source(model)
-    if is_path and weights is not None and os.path.realpath(source) == os.path.realpath(encode_path(weights)):
-        raise InvalidInput("writing the weights there would replace the model")
+    targets = target if isinstance(target, list | tuple) else [target]
+    request = make_request(model, targets, shapes, dims, output_names, winograd, custom_ops)
+    for kept, what in ((model, "the model"), (db, "the tuning records")):
+        if isinstance(kept, str | os.PathLike) and weights is not None and _is_same(kept, weights):
+            raise InvalidInput(f"writing the weights there would replace {what}")
+    dump_path, db_path, weights_path = (
+        b"" if path is None else encode_path(path) for path in (dump, db, weights)
+    )
     with open(os.memfd_create("tilery-artifact"), "rb", buffering=0) as output:
-        report = _compiler.compile(
-            source,
-            is_path,
-            [spelling_of(each) for each in (target if isinstance(target, list | tuple) else [target])],
-            {encode(name): _shape(name, shape) for name, shape in (shapes or {}).items()},
-            {encode(name): _range(name, size) for name, size in (dims or {}).items()},
-            [encode(name) for name in output_names or ()],
-            b"" if dump is None else encode_path(dump),
-            b"" if weights is None else encode_path(weights),
-            to_integer(weights_limit, "weights_limit"),
-            bool(winograd),
-            output.fileno(),
-        )
-        return Artifact(_runtime.Artifact.open_descriptor(output.fileno()), json.loads(report))
+        limit = to_integer(weights_limit, "weights_limit")
+        report = json.loads(request.compile(dump_path, db_path, weights_path, limit, output.fileno()))
+        for warning in report["warnings"]:
+            warnings.warn(warning, stacklevel=2)
+        return Artifact(_runtime.Artifact.open_descriptor(output.fileno()), report)

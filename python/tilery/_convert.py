@@ -30,6 +30,10 @@ def encode(name: object) -> bytes:
         raise InvalidInput(f"the name {name!r} is not valid text") from error
 
 
+def to_name(name: object) -> str:
+    return decode(encode(name))
+
+
 def decode(name: bytes) -> str:
     return name.decode("utf-8", "surrogateescape")
 

@@ -3,17 +3,19 @@
 #include <optional>
 
 #include "cli/commands.h"
-#include "cli/progress_bar.h"
 #include "support/error.h"
+#include "support/progress_bar.h"
 #include "support/text.h"
 
 namespace tilery::cli {
 namespace {
 
-void refuse_overwriting(const std::string& model, const std::string& output) {
+void refuse_overwriting(const CompileCommand& command, const std::string& output) {
   std::error_code missing;
-  if (std::filesystem::equivalent(model, output, missing))
+  if (std::filesystem::equivalent(command.model, output, missing))
     throw invalid_input("writing '{}' would replace the model", output);
+  if (std::filesystem::equivalent(command.options.database, output, missing))
+    throw invalid_input("writing '{}' would replace the tuning records", output);
 }
 
 driver::Report compile_with_progress(const CompileCommand& command, File& output, File* weights) {
@@ -28,9 +30,9 @@ driver::Report compile_with_progress(const CompileCommand& command, File& output
 
 void compile(const CompileCommand& command) {
   const auto start = std::chrono::steady_clock::now();
-  refuse_overwriting(command.model, command.output);
-  refuse_overwriting(command.model, command.report);
-  refuse_overwriting(command.model, command.weights);
+  refuse_overwriting(command, command.output);
+  refuse_overwriting(command, command.report);
+  refuse_overwriting(command, command.weights);
   if (!command.weights.empty() &&
       std::filesystem::weakly_canonical(std::filesystem::absolute(command.weights)) ==
           std::filesystem::weakly_canonical(std::filesystem::absolute(command.output))) {
@@ -51,6 +53,8 @@ void compile(const CompileCommand& command) {
   if (weights) weights->commit();
   artifact.commit();
 
+  for (const std::string& warning : report.warnings)
+    std::cerr << "tilery: warning: " << printable(warning) << '\n';
   if (command.quiet) return;
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   std::cerr << fmt::format("Compiled {} in {:.1f} s: {} kernels, {} of weights, {} arena\n",

@@ -1,6 +1,7 @@
 // The command line of the commands that need the compiler.
 #include "cli/command_line.h"
 #include "cli/options.h"
+#include "cli/tune.h"
 
 namespace tilery::cli {
 namespace {
@@ -35,6 +36,79 @@ void add_import_options(CLI::App& app, driver::CompileOptions& options) {
       ->type_name("A,B");
 }
 
+void add_winograd_flag(CLI::App& app, driver::CompileOptions& options) {
+  app.add_flag_callback(
+      "--no-winograd", [&options] { options.winograd = false; },
+      "Compute every convolution directly, so that a NaN spreads no further than its windows");
+}
+
+CLI::Option* add_duration(CLI::App& app, const std::string& flag, const std::string& help,
+                          const std::function<void(double)>& store) {
+  const auto parse = [=](const std::string& text) {
+    try {
+      store(tune::parse_duration(text));
+    } catch (const Error& error) {
+      throw CLI::ValidationError(flag, error.what());
+    }
+  };
+  return app.add_option_function<std::string>(flag, parse, help)->type_name("90s|10m|2h");
+}
+
+void add_search_options(CLI::App& app, tune::SearchOptions& search) {
+  app.add_option_function<std::string>(
+         "--db", [&search](const std::string& path) { search.database = path; },
+         "The records to start from and to add to")
+      ->required()
+      ->type_name("FILE.jsonl");
+  add_duration(app, "--budget", "Wall-clock time to spend (default: 10m)",
+               [&search](double seconds) { search.budget = seconds; });
+  app.add_option_function<int64_t>(
+         "--trials", [&search](int64_t count) { search.trials = count; },
+         "Try at most this many candidates for a kernel")
+      ->check(CLI::PositiveNumber);
+  app.add_flag("--first-valid", search.stops_at_first_valid, "Stop at each kernel's first valid candidate");
+  app.add_option_function<std::string>(
+         "--search", [&search](const std::string& name) { search.is_guided = name == "guided"; },
+         "How to pick candidates (default: guided)")
+      ->check(CLI::IsMember({"guided", "random"}));
+  app.add_option("--seed", search.seed, "For the search's random choices");
+  add_duration(app, "--timeout", "After which a candidate counts as hung (default: 10 s and 50 runs)",
+               [&search](double seconds) { search.timeout = seconds; });
+}
+
+void add_tune(CLI::App& parent) {
+  const auto command = std::make_shared<TuneCommand>();
+  CLI::App& app = *parent.add_subcommand("tune", "Search for faster schedules of a model's kernels");
+  app.add_option("model", command->model, "The ONNX file")->required();
+  add_search_options(app, command->search);
+  app.add_option("--target", command->options.targets,
+                 "What to tune for (default: the machine that measures)")
+      ->expected(1);
+  add_import_options(app, command->options);
+  add_winograd_flag(app, command->options);
+  auto* inputs = app.add_option("--inputs", command->inputs, "The inputs (default: seeded random ones)")
+                     ->type_name("FILE.npz");
+  add_bindings(app, "--at", "The size to measure at, of a dimension that stays symbolic", command->sizes,
+               parse_size)
+      ->type_name("NAME=N")
+      ->excludes(inputs);
+  app.add_option("--threads", command->threads, "Threads to use (default: one for each core)")
+      ->check(CLI::Range(1, runtime::ThreadPool::kMaxThreads));
+  auto* remote = add_remote_options(app, command->remote);
+  auto* fleet =
+      app.add_option("--fleet", command->fleet, "Build and measure on the workers of this Dask scheduler")
+          ->type_name("ADDRESS")
+          ->excludes(remote);
+  add_repeated(app, "--fleet-device",
+               "A resource of the fleet that stands for a device (default: one for each host)",
+               [&devices = command->devices](const Strings& given) { devices = given; })
+      ->type_name("NAME[=REMOTE]")
+      ->needs(fleet);
+  app.add_option("--plot", command->plot, "Draw the gain over time")->type_name("FILE.svg");
+  app.add_flag("--json", command->json, "Print JSON");
+  app.callback([command] { tune_model(*command); });
+}
+
 void add_compile(CLI::App& parent) {
   const auto command = std::make_shared<CompileCommand>();
   driver::CompileOptions& options = command->options;
@@ -44,9 +118,11 @@ void add_compile(CLI::App& parent) {
   add_repeated(app, "--target", "What to compile for; each adds variants (default: cpu, this machine's)",
                [&options](const Strings& targets) { options.targets = targets; });
   add_import_options(app, options);
-  app.add_flag_callback(
-      "--no-winograd", [&options] { options.winograd = false; },
-      "Compute every convolution directly, so that a NaN spreads no further than its windows");
+  add_winograd_flag(app, options);
+  app.add_option_function<std::string>(
+         "--db", [&options](const std::string& path) { options.database = path; },
+         "Use the winners among these records of `tune`")
+      ->type_name("FILE.jsonl");
   auto* weights =
       app.add_option("--weights", command->weights, "Write the large weights to this file, not the artifact")
           ->type_name("FILE");
@@ -111,6 +187,7 @@ void add_target(CLI::App& parent) {
 void add_commands(CLI::App& app) {
   add_compile(app);
   add_check(app);
+  add_tune(app);
   add_runner_commands(app);
   add_verify(app);
   add_inspect(app);

@@ -4,8 +4,9 @@
 #include <fmt/ranges.h>
 
 #include "backend/cpu/backend.h"
-#include "driver/host_program.h"
+#include "driver/compilation.h"
 #include "driver/peak_kernels.h"
+#include "driver/tuned_schedules.h"
 #include "onnx/import.h"
 #include "passes/pipeline.h"
 #include "plan/lower.h"
@@ -15,8 +16,10 @@
 namespace tilery::driver {
 namespace {
 
+constexpr double kShareOfPasses = 0.05;
+
 onnx::ImportOptions import_options(const CompileOptions& options) {
-  onnx::ImportOptions import{options.shapes, {}, options.output_names};
+  onnx::ImportOptions import{options.shapes, {}, options.output_names, options.custom_operators};
   for (const auto& [name, range] : options.dims) import.dims[name] = {range.min, range.max};
   return import;
 }
@@ -25,7 +28,8 @@ graph::Graph import_model(const ModelSource& model, const CompileOptions& option
   const onnx::ImportOptions import = import_options(options);
   return std::visit(
       Overloaded{[&](const std::filesystem::path& path) { return onnx::import_file(path, import); },
-                 [&](Bytes bytes) { return onnx::import_bytes({bytes}, import); }},
+                 [&](Bytes bytes) { return onnx::import_bytes({bytes}, import); },
+                 [&](const GraphSource& make) { return make(import); }},
       model);
 }
 
@@ -67,7 +71,9 @@ std::vector<KernelReport> report_kernels(const KernelSet& kernels, const plan::E
     positions[kernel.reference.name] = reports.size();
     KernelReport& report =
         reports.emplace_back(KernelReport{kernel.reference.name, {}, std::string(cpu::Backend::kName)});
-    for (const loop::Step& step : kernel.schedule->trace()) report.schedule.push_back(loop::to_string(step));
+    constexpr std::array kOrigins{"default", "tuned", "hand"};
+    report.origin = kOrigins.at(static_cast<size_t>(kernel.origin));
+    report.schedule = loop::to_lines(kernel.schedule->trace());
   }
   for_each_call(entry.scope, [&](const plan::KernelCall& call) {
     KernelReport& report = reports[positions.at(call.symbol)];
@@ -77,30 +83,41 @@ std::vector<KernelReport> report_kernels(const KernelSet& kernels, const plan::E
   return reports;
 }
 
-// A model after the graph passes, which all variants share.
-struct Optimized {
-  graph::Graph graph;
-  std::vector<passes::Group> groups;
-  std::optional<NominalCounts> nominal;
-};
+}  // namespace
+
+Compilation::Compilation(const ModelSource& source, CompileOptions options)
+    : options_(std::move(options)), targets_(target::cpu_targets(options_.targets)) {
+  // The passes choose algorithms, and those decide the weights. So they run once, for the best variant.
+  const cpu::Backend backend(targets_.front().hardware, options_.winograd);
+  Journal journal(options_, report_);
+  journal.phase("import", 0.02, [&] { graph_ = import_model(source, options_); });
+  journal.phase("count", 0.03, [&] { nominal_.emplace(graph_); });
+  journal.phase("optimize", kShareOfPasses, [&] {
+    groups_ = options_.is_reference ? passes::keep_as_written(graph_)
+                                    : passes::optimize(graph_, backend, observer_for(journal));
+  });
+}
+
+void Compilation::define_kernels(KernelSet& kernels) const {
+  HostProgram(graph_, groups_, kernels, *nominal_);
+}
 
 // Adds the variant's code and plan, and those of its weights that are not there yet. Returns its signatures.
 // The numbers are how much of it is done after each phase, for the progress bar.
-std::vector<runtime::Signature> add_variant(const Optimized& model, const target::CpuTarget& target,
-                                            bool is_reference, ArtifactWriter& writer, Journal& journal,
-                                            Report& report) {
+std::vector<runtime::Signature> Compilation::add_variant(const target::CpuTarget& target,
+                                                         const KernelPolicy& policy, ArtifactWriter& writer,
+                                                         Journal& journal, Report& report) const {
   const bool is_best = report.variants.empty();
   const std::string title = is_best ? "kernels" : fmt::format("kernels-{}", report.variants.size());
-  KernelSet kernels(title, target, is_reference);
+  KernelSet kernels(title, target, policy);
   std::optional<HostProgram> program;
-  journal.phase("define " + title, 0.02,
-                [&] { program.emplace(model.graph, model.groups, kernels, *model.nominal); });
+  journal.phase("define " + title, 0.02, [&] { program.emplace(graph_, groups_, kernels, *nominal_); });
   kernels.schedule(journal, 0.05);
   const native::Binary library =
       kernels.compile(journal, 0.05, 0.6, [&] { return compile_peak_kernels(target); });
 
   // Schedules decide how weights are packed, so these come second.
-  Weights weights("weight-" + title, is_reference);
+  Weights weights("weight-" + title, {policy.is_reference, {}, policy.cache});
   program->connect(weights);
   const std::vector<int> weight_indices = weights.write(program->weights_read(), writer, journal, 0.6, 0.98);
 
@@ -119,40 +136,35 @@ std::vector<runtime::Signature> add_variant(const Optimized& model, const target
   return std::move(lowered.signatures);
 }
 
-}  // namespace
-
-std::vector<Error> find_blockers(const std::filesystem::path& model, const CompileOptions& options) {
-  return onnx::find_blockers(model, import_options(options));
+Report Compilation::write(File& output, const KernelPolicy& policy) const {
+  Report report = report_;
+  Journal journal(options_, report);
+  ArtifactWriter writer(output, options_.weights_file, options_.weights_limit);
+  std::vector<runtime::Signature> signatures;
+  const double share = (1 - kShareOfPasses) / static_cast<double>(targets_.size());
+  for (const target::CpuTarget& target : targets_) {
+    journal.begin_part(kShareOfPasses + share * static_cast<double>(report.variants.size()), share);
+    signatures = add_variant(target, policy, writer, journal, report);
+  }
+  assign_roles(signatures.front().inputs, graph_.input_roles);
+  assign_roles(signatures.front().outputs, graph_.output_roles);
+  writer.finish(std::move(signatures), graph_.metadata, recorded_options(options_));
+  report.weight_bytes = writer.weight_bytes();
+  return report;
 }
 
 Report compile(const ModelSource& source, const CompileOptions& options, File& output) {
-  const std::vector<target::CpuTarget> targets = target::cpu_targets(options.targets);
-  Report report;
-  Journal journal(options, report);
-
-  // The passes choose algorithms, and those decide the weights. So they run once, for the best variant.
-  constexpr double kShareOfPasses = 0.05;
-  const cpu::Backend backend(targets.front().hardware, options.winograd);
-  Optimized model;
-  journal.phase("import", 0.02, [&] { model.graph = import_model(source, options); });
-  journal.phase("count", 0.03, [&] { model.nominal.emplace(model.graph); });
-  journal.phase("optimize", kShareOfPasses, [&] {
-    model.groups = options.is_reference ? passes::keep_as_written(model.graph)
-                                        : passes::optimize(model.graph, backend, observer_for(journal));
-  });
-
-  ArtifactWriter writer(output, options.weights_file, options.weights_limit);
-  std::vector<runtime::Signature> signatures;
-  const double share = (1 - kShareOfPasses) / static_cast<double>(targets.size());
-  for (const target::CpuTarget& target : targets) {
-    journal.begin_part(kShareOfPasses + share * static_cast<double>(report.variants.size()), share);
-    signatures = add_variant(model, target, options.is_reference, writer, journal, report);
-  }
-  assign_roles(signatures.front().inputs, model.graph.input_roles);
-  assign_roles(signatures.front().outputs, model.graph.output_roles);
-  writer.finish(std::move(signatures), model.graph.metadata, recorded_options(options));
-  report.weight_bytes = writer.weight_bytes();
+  const Compilation model(source, options);
+  if (options.database.empty()) return model.write(output, {options.is_reference});
+  TunedSchedules tuned(options.database, model.targets());
+  Report report =
+      model.write(output, {options.is_reference, [&](const Kernel& kernel) { return tuned.find(kernel); }});
+  report.warnings = tuned.warnings();
   return report;
+}
+
+std::vector<Error> find_blockers(const std::filesystem::path& model, const CompileOptions& options) {
+  return onnx::find_blockers(model, import_options(options));
 }
 
 }  // namespace tilery::driver

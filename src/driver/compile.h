@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "driver/report.h"
+#include "onnx/options.h"
 #include "support/bytes.h"
 #include "support/error.h"
 #include "support/file.h"
@@ -34,6 +35,8 @@ struct CompileOptions {
   std::filesystem::path dump_directory;                // empty for no dumps
   Progress progress;                                   // may be empty
   bool winograd = true;                                // whether convolutions may use that algorithm
+  std::filesystem::path database;                      // of tuning records; empty for none
+  onnx::CustomOperators custom_operators;
   // For `verify`: nothing is rewritten, fused or scheduled.
   bool is_reference = false;
   // An empty file for the weights of at least that many bytes, which the artifact then leaves out.
@@ -41,8 +44,10 @@ struct CompileOptions {
   size_t weights_limit = 1024;
 };
 
-// An ONNX file, or its contents.
-using ModelSource = std::variant<std::filesystem::path, Bytes>;
+// Makes a graph, afresh each time, since the passes use it up.
+using GraphSource = std::function<graph::Graph(const onnx::ImportOptions&)>;
+// An ONNX file, its contents, or a graph from elsewhere.
+using ModelSource = std::variant<std::filesystem::path, Bytes, GraphSource>;
 
 // Writes the artifact into `output`, an empty file.
 Report compile(const ModelSource& source, const CompileOptions& options, File& output);

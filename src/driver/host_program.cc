@@ -45,7 +45,8 @@ HostProgram::HostProgram(const graph::Graph& graph, const std::vector<passes::Gr
 
 void HostProgram::add_kernels(const std::vector<passes::Group>& groups, KernelSet& kernels) {
   for (const passes::Group& group : groups) {
-    if (group.kind == Kind::Kernel) uses_.emplace(&group, kernels.add(kernel_function(group)));
+    if (group.kind == Kind::Kernel)
+      uses_.emplace(&group, kernels.add(kernel_function(group), group.nodes.back()->op.schedule()));
     for (const std::vector<passes::Group>& region : group.regions) add_kernels(region, kernels);
   }
 }

@@ -69,15 +69,23 @@ plan::Work KernelUse::work() const {
   return work;
 }
 
-KernelUse KernelSet::add(loop::Function function) {
+KernelUse KernelSet::add(loop::Function function, const loop::Trace* by_hand) {
   const std::string name = std::exchange(function.name, "");
   loop::Generalized general = generalize(std::move(function));
-  const Kernel*& kernel = by_text_[to_string(general.function)];
+  const Kernel*& kernel = by_text_[to_string(general.function) + (by_hand ? loop::to_text(*by_hand) : "")];
   if (!kernel) {
     general.function.name = fmt::format("k{}_{}", kernels_.size(), name.substr(0, kLongestName));
     const bool is_apart = target_.for_other_widths && has_other_widths(general.function);
-    kernel = &kernels_.emplace_back(
+    Kernel& added = kernels_.emplace_back(
         Kernel{std::move(general.function), is_apart ? target_.for_other_widths.get() : &target_});
+    if (by_hand) {
+      added.origin = Kernel::Origin::Hand;
+      added.steps = *by_hand;
+    } else if (std::optional<loop::Trace> tuned = policy_.tuned ? policy_.tuned(added) : std::nullopt) {
+      added.origin = Kernel::Origin::Tuned;
+      added.steps = std::move(*tuned);
+    }
+    kernel = &added;
   }
   return {kernel, std::move(general.dims), std::move(general.checks)};
 }
@@ -87,18 +95,24 @@ void KernelSet::dump(const Journal& journal, const Kernel& kernel, std::string_v
   journal.dump(std::filesystem::path(title_) / kernel.reference.name / file, text);
 }
 
+loop::Schedule KernelSet::schedule_of(const Kernel& kernel) const {
+  if (policy_.is_reference) return loop::Schedule(kernel.reference);
+  try {
+    if (kernel.origin != Kernel::Origin::Default) return loop::Schedule(kernel.reference, kernel.steps);
+    return cpu::schedule_for_cpu(kernel.reference, kernel.target->hardware);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::InvalidInput || kernel.origin != Kernel::Origin::Default)
+      throw error.within("kernel " + kernel.reference.name);
+    // An illegal step is the rule's fault here, not the user's.
+    throw internal_error("{}, while scheduling\n{}", error.what(), to_string(kernel.reference));
+  }
+}
+
 void KernelSet::schedule(Journal& journal, double done_after) {
   journal.parallel_phase("schedule " + title_, done_after, kernels_.size(), [&](size_t i) {
     Kernel& kernel = kernels_[i];
     if (journal.dumps()) dump(journal, kernel, "0-reference.txt", to_string(kernel.reference));
-    try {
-      kernel.schedule = is_reference_ ? loop::Schedule(kernel.reference)
-                                      : cpu::schedule_for_cpu(kernel.reference, kernel.target->hardware);
-    } catch (const Error& error) {
-      // An illegal step is the rule's fault here, not the user's.
-      if (error.kind() != ErrorKind::InvalidInput) throw;
-      throw internal_error("{}, while scheduling\n{}", error.what(), to_string(kernel.reference));
-    }
+    kernel.schedule = schedule_of(kernel);
     if (journal.dumps()) dump(journal, kernel, "1-schedule.txt", to_string(kernel.schedule->function()));
   });
 }
@@ -117,6 +131,7 @@ native::Binary KernelSet::compile(Journal& journal, double done_before, double d
     kernel.work = count_work(kernel.schedule->function(), kernel.lowered);
   });
   std::vector<native::Binary> objects(kernels_.size());
+  std::vector<std::string> keys(kernels_.size());
   std::vector<native::Binary> more;
   journal.parallel_phase("generate " + title_, done(0.98), kernels_.size() + 1, [&](size_t i) {
     if (i == kernels_.size()) {
@@ -125,9 +140,13 @@ native::Binary KernelSet::compile(Journal& journal, double done_before, double d
     }
     const loop::Function& function = kernels_[i].lowered.function;
     const native::Cpu& cpu = kernels_[i].target->cpu;
-    objects[i] = native::compile(function, cpu);
+    if (policy_.cache) keys[i] = to_string(kernels_[i].schedule->function());
+    const bool is_known = policy_.cache && policy_.cache->contains(keys[i]);
+    objects[i] = is_known ? policy_.cache->at(keys[i]) : native::compile(function, cpu);
     if (journal.dumps()) dump(journal, kernels_[i], "assembly.s", native::compile_to_assembly(function, cpu));
   });
+  for (size_t i = 0; policy_.cache && i < keys.size(); ++i)
+    policy_.cache->emplace(std::move(keys[i]), objects[i]);
   objects.insert(objects.end(), more.begin(), more.end());
   native::Binary library;
   journal.phase("link " + title_, done(1),

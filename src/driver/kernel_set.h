@@ -14,8 +14,12 @@ namespace tilery::driver {
 
 // One function on its way to machine code.
 struct Kernel {
+  enum class Origin { Default, Tuned, Hand };
+
   loop::Function reference;  // generalised, and named by its symbol
   const target::CpuTarget* target;
+  Origin origin = Origin::Default;
+  loop::Trace steps;  // unless the rules make the schedule
   std::optional<loop::Schedule> schedule;
   loop::Lowered lowered;
   plan::Work work;  // in terms of its own dimensions
@@ -32,14 +36,28 @@ struct KernelUse {
   plan::Work work() const;
 };
 
+// Machine code by scheduled function, for compilations of one model that differ in a few kernels.
+using CodeCache = std::unordered_map<std::string, native::Binary>;
+
+// What a set of kernels does other than by default.
+struct KernelPolicy {
+  bool is_reference = false;  // then all schedules are empty
+  // May be empty. It gives a trace that replays on the kernel, or nothing to leave that to the rules.
+  std::function<std::optional<loop::Trace>(const Kernel&)> tuned;
+  CodeCache* cache = nullptr;
+};
+
 // The kernels of one shared library. Equal functions are one kernel.
 class KernelSet {
  public:
-  // `title` names its phases and its dump folder. The kernels of a reference have empty schedules.
-  KernelSet(std::string title, target::CpuTarget target, bool is_reference)
-      : title_(std::move(title)), target_(std::move(target)), is_reference_(is_reference) {}
+  // `title` names its phases and its dump folder.
+  KernelSet(std::string title, target::CpuTarget target, KernelPolicy policy)
+      : title_(std::move(title)), target_(std::move(target)), policy_(std::move(policy)) {}
+  KernelSet(const KernelSet&) = delete;
+  KernelSet& operator=(const KernelSet&) = delete;
 
-  KernelUse add(loop::Function function);
+  // `by_hand` is the user's own schedule, if there is one.
+  KernelUse add(loop::Function function, const loop::Trace* by_hand = nullptr);
 
   // Each runs on all cores. They take the compilation from `done_before` to `done_after`.
   void schedule(Journal& journal, double done_after);
@@ -50,11 +68,12 @@ class KernelSet {
   const std::deque<Kernel>& kernels() const { return kernels_; }
 
  private:
+  loop::Schedule schedule_of(const Kernel& kernel) const;
   void dump(const Journal& journal, const Kernel& kernel, std::string_view file, std::string_view text) const;
 
   std::string title_;
   target::CpuTarget target_;
-  bool is_reference_;
+  KernelPolicy policy_;
   std::deque<Kernel> kernels_;
   std::unordered_map<std::string, const Kernel*> by_text_;
 };

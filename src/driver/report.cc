@@ -18,6 +18,7 @@ std::string to_json(const Report& report) {
                        {"backend", kernel.backend},
                        {"calls", kernel.calls},
                        {"nodes", kernel.nodes},
+                       {"origin", kernel.origin},
                        {"schedule", kernel.schedule}});
   }
   Json variants = Json::array();
@@ -32,6 +33,7 @@ std::string to_json(const Report& report) {
                   {"arena_bytes", report.arena_bytes},
                   {"weight_bytes", report.weight_bytes},
                   {"seconds", total_seconds},
+                  {"warnings", report.warnings},
                   {"passes", passes},
                   {"kernels", kernels}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";

@@ -19,6 +19,7 @@ struct KernelReport {
   std::string backend;
   std::vector<std::string> schedule;  // the trace, one step a string
   int calls = 0;
+  std::string origin;  // of the schedule: "default", "tuned" or "hand"
 };
 
 // What one compilation did.
@@ -28,6 +29,7 @@ struct Report {
   std::vector<KernelReport> kernels;
   int64_t arena_bytes = 0;
   int64_t weight_bytes = 0;
+  std::vector<std::string> warnings;
 };
 
 std::string to_json(const Report& report);

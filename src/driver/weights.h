@@ -13,9 +13,9 @@ class Weights {
  public:
   using Id = int;
 
-  // `title` is as for KernelSet.
-  Weights(std::string title, bool is_reference)
-      : kernels_(std::move(title), target::reproducible_host(), is_reference) {}
+  // The arguments are as for KernelSet.
+  Weights(std::string title, KernelPolicy policy)
+      : kernels_(std::move(title), target::reproducible_host(), std::move(policy)) {}
 
   Id add_stored(graph::Storage storage);
   // The outputs of `function`, given a weight for each of its inputs.

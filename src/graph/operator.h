@@ -7,8 +7,8 @@
 //   bool operator==(const Self&) const;
 //
 // One with several results returns vectors from both, and `compute` takes `Types results`. Where they apply,
-// it also has `attributes`, `reduced_axes`, `permuted` and `may_widen_weights`, as described in class
-// Operator.
+// it also has `attributes`, `reduced_axes`, `permuted`, `schedule` and `may_widen_weights`, as described in
+// class Operator.
 #pragma once
 
 #include <concepts>
@@ -16,6 +16,7 @@
 
 #include "expr/buffer.h"
 #include "graph/type.h"
+#include "loop/schedule/trace.h"
 
 namespace tilery::loop {
 class Builder;
@@ -93,6 +94,9 @@ class Operator {
   // larger.
   bool may_widen_weights() const { return self_->may_widen_weights(); }
 
+  // The steps that a user gave an Opaque operator. Null leaves them to the back end.
+  const loop::Trace* schedule() const { return self_->schedule(); }
+
   template <class Definition>
   const Definition* as() const {
     const auto* holder = dynamic_cast<const Holder<Definition>*>(self_.get());
@@ -112,6 +116,7 @@ class Operator {
     virtual Axes reduced_axes() const = 0;
     virtual std::optional<Operator> permuted(const Axes& order) const = 0;
     virtual bool may_widen_weights() const = 0;
+    virtual const loop::Trace* schedule() const = 0;
     virtual bool equals(const Operator& other) const = 0;
   };
   template <class Definition>
@@ -152,6 +157,10 @@ struct Operator::Holder final : Interface {
   bool may_widen_weights() const override {
     if constexpr (requires { Definition::may_widen_weights; }) return Definition::may_widen_weights;
     return false;
+  }
+  const loop::Trace* schedule() const override {
+    if constexpr (requires { definition.schedule(); }) return definition.schedule();
+    return nullptr;
   }
   bool equals(const Operator& other) const override {
     const Definition* same_kind = other.as<Definition>();

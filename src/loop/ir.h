@@ -1,6 +1,7 @@
 // The loop IR: a tree of statements with value semantics, over immutable expressions.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <variant>
@@ -30,6 +31,14 @@ struct Axis {
   Expr binding;  // its value, in terms of the enclosing loops
 };
 
+// Where a temporary is stored.
+enum class MemoryScope {
+  Global,  // wherever its size suggests
+  Shared,  // in the memory of the worker, or the GPU's block, that computes it; never on the stack
+  Local,   // on the stack or in registers, so its size must be constant
+};
+inline constexpr std::array<std::string_view, 3> kMemoryScopeNames{"global", "shared", "local"};
+
 // Defines every element of one buffer: output[spatial] = value, or the combination of `value` over the
 // `reduced` axes. Schedules change the loops around a block and its bindings, and not what it means.
 struct Block {
@@ -38,6 +47,7 @@ struct Block {
   std::vector<Axis> reduced;
   std::optional<Combiner> combiner;
   Expr value;
+  MemoryScope scope = MemoryScope::Global;
 };
 
 struct Serial {};
@@ -59,8 +69,18 @@ struct Tensorized {
   Expr prefetch_part;
   Expr prefetch_parts;
   int64_t panels_ahead = 1;
+  bool adds_to_result = false;  // a loop around the tile reduces too
 };
-using LoopKind = std::variant<Serial, Parallel, Unrolled, Vectorized, Tensorized>;
+// Its iterations are the blocks or the threads along one axis of a grid.
+struct Bound {
+  static constexpr std::array<std::string_view, 6> kAxisNames{"blockIdx.x",  "blockIdx.y",  "blockIdx.z",
+                                                              "threadIdx.x", "threadIdx.y", "threadIdx.z"};
+
+  size_t axis;
+
+  bool is_thread() const { return axis >= 3; }
+};
+using LoopKind = std::variant<Serial, Parallel, Unrolled, Vectorized, Tensorized, Bound>;
 
 // `variable` runs over [0, extent). Its name is the loop's name, unique in the function.
 struct For {
@@ -68,6 +88,8 @@ struct For {
   Expr extent;
   LoopKind kind;
   Body body;
+  // A pragma: the nests from here inwards that have at most this many iterations are unrolled.
+  int64_t auto_unroll = 0;
 };
 
 struct While {

@@ -3,6 +3,7 @@
 #include "loop/walk.h"
 #include "support/error.h"
 #include "support/lists.h"
+#include "support/suggest.h"
 
 namespace tilery::loop {
 namespace {
@@ -31,8 +32,12 @@ std::vector<Location> locate_readers(Body& body, const Buffer& buffer) {
 Location locate_loop(Body& body, std::string_view name) {
   const std::vector<Location> found = locate_all(
       body, [&](const Stmt& stmt) { return stmt.as<For>() && stmt.as<For>()->variable.name() == name; });
-  if (found.empty()) throw invalid_input("there is no loop named '{}'", name);
-  return found.front();
+  if (!found.empty()) return found.front();
+  std::vector<std::string> names;
+  for_each_stmt(body, [&](Stmt& stmt) {
+    if (const For* loop = stmt.as<For>()) names.push_back(loop->variable.name());
+  });
+  throw invalid_input("there is no loop named '{}'{}", name, suggestion(name, names));
 }
 
 Location locate_block(Body& body, std::string_view name) {

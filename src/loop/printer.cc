@@ -25,11 +25,13 @@ std::string kind_prefix(const LoopKind& kind) {
   return std::visit(
       Overloaded{[](Serial) { return std::string(); }, [](Parallel) { return std::string("parallel "); },
                  [](Unrolled) { return std::string("unrolled "); },
+                 [](Bound bound) { return fmt::format("bound<{}> ", Bound::kAxisNames.at(bound.axis)); },
                  [](Vectorized vectorized) { return fmt::format("vectorized<{}> ", vectorized.lanes); },
                  [](const Tensorized& tile) {
                    std::string text = fmt::format("tensorized<{}", tile.lanes);
                    if (tile.padding == Tensorized::Padding::Vector) text += ", padded vectors";
                    if (tile.padding == Tensorized::Padding::Tile) text += ", padded";
+                   if (tile.adds_to_result) text += ", adding";
                    if (tile.prefetch_parts.defined())
                      text += fmt::format(", prefetch {} of {}", to_string(tile.prefetch_part),
                                          to_string(tile.prefetch_parts));
@@ -62,11 +64,16 @@ class Printer {
     const std::string over =
         block.combiner ? fmt::format(" {}({})", combiner_name(*block.combiner), joined(block.reduced, axis))
                        : "";
-    line(fmt::format("{}[{}] ={} {}", block.output.name(), joined(block.spatial, axis), over,
+    const std::string scope =
+        block.scope == MemoryScope::Global
+            ? ""
+            : fmt::format("{} ", kMemoryScopeNames.at(static_cast<size_t>(block.scope)));
+    line(fmt::format("{}{}[{}] ={} {}", scope, block.output.name(), joined(block.spatial, axis), over,
                      to_string(block.value)));
   }
 
   void operator()(const For& loop) {
+    if (loop.auto_unroll > 0) line(fmt::format("pragma auto_unroll_max_step = {}", loop.auto_unroll));
     line(fmt::format("{}for {} < {}:", kind_prefix(loop.kind), loop.variable.name(), to_string(loop.extent)));
     indented(loop.body);
   }

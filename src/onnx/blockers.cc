@@ -61,7 +61,7 @@ bool BlockerSearch::find_unknown_operators(const NodeProto& node, const std::str
     if (has_unknown_.emplace(function, false).second) has_unknown_[function] = search(function->body);
     return has_unknown_[function];
   }
-  bool found = !has_converter(node);
+  bool found = !has_converter(node, {});
   if (found) blockers_.push_back(unknown_operator(node).within(here));
   for (const AttributeProto& attribute : node.attributes)
     found |= attribute.graph && search(*attribute.graph);

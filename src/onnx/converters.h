@@ -5,11 +5,10 @@
 #include <map>
 
 #include "onnx/node_reader.h"
+#include "onnx/options.h"
 
 namespace tilery::onnx {
 
-// Returns the node's first outputs. It is an error if the model uses a later one, or one that is undefined.
-using Converter = std::function<Values(graph::Builder& g, NodeReader& node)>;
 using ConverterTable = std::map<std::string_view, Converter>;
 
 // One family to a file.

@@ -64,10 +64,11 @@ void expect_distinct_names(const std::vector<graph::NamedValue>& tensors) {
 class Importer {
  public:
   Importer(const graph::Storage& model, std::optional<std::filesystem::path> path,
-           const ImportOptions& options)
+           const ImportOptions& options, graph::Builder* caller = nullptr)
       : options_(options),
         model_(parse_model(text_of(model.bytes))),
         tensors_(model, std::move(path)),
+        builder_(caller ? *caller : own_builder_),
         outputs_(choose_outputs(model_.graph, options.output_names)),
         nodes_(scope_.plan(outputs_)) {}
 
@@ -91,6 +92,25 @@ class Importer {
     for (const NodeProto* node : nodes_) search.try_node(*node);
     for (const std::string_view name : outputs_) search.try_output(name, [&] { add_output(name); });
     return std::move(search).blockers();
+  }
+
+  Interface interface() const {
+    Interface names{{}, {outputs_.begin(), outputs_.end()}};
+    for (const ValueInfoProto& input : inputs()) names.inputs.emplace_back(input.name);
+    return names;
+  }
+
+  Data call(const Data& arguments) && {
+    const std::vector<ValueInfoProto> parameters = inputs();
+    TILERY_ASSERT(arguments.size() == parameters.size());
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      check_argument(builder_, parameters[i], arguments[i]);
+      scope_.define(parameters[i].name, arguments[i]);
+    }
+    for (const NodeProto* node : nodes_) scope_.add_node(*node);
+    Data results;
+    for (const std::string_view name : outputs_) results.push_back(scope_.lookup(name));
+    return results;
   }
 
  private:
@@ -122,8 +142,9 @@ class Importer {
   ModelProto model_;
   TensorReader tensors_;
   graph::Graph graph_;
-  graph::Builder builder_{graph_};
-  ImportContext context_{model_, tensors_};
+  graph::Builder own_builder_{graph_};
+  graph::Builder& builder_;
+  ImportContext context_{model_, tensors_, options_.custom_operators};
   Scope scope_{context_, builder_, model_.graph};
   std::vector<std::string_view> outputs_;
   std::vector<const NodeProto*> nodes_;
@@ -137,6 +158,19 @@ graph::Graph import_file(const std::filesystem::path& path, const ImportOptions&
 
 graph::Graph import_bytes(const graph::Storage& model, const ImportOptions& options) {
   return Importer(model, std::nullopt, options).run();
+}
+
+graph::Graph import_model(const ModelFile& model, const ImportOptions& options) {
+  return Importer(model.contents, model.path, options).run();
+}
+
+Interface interface_of(const ModelFile& model) {
+  return Importer(model.contents, model.path, {}).interface();
+}
+
+Data call_model(graph::Builder& g, const ModelFile& model, const Data& arguments,
+                const CustomOperators& custom) {
+  return Importer(model.contents, model.path, {.custom_operators = custom}, &g).call(arguments);
 }
 
 std::vector<Error> find_blockers(const std::filesystem::path& path, const ImportOptions& options) {

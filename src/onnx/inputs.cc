@@ -117,4 +117,23 @@ Datum InputBinder::add(graph::Builder& g, const ValueInfoProto& input) {
   }
 }
 
+void check_argument(graph::Builder& g, const ValueInfoProto& input, const Datum& argument) {
+  if (form_of(input).role != form_of(argument).role)
+    throw invalid_model("input '{}' is given another kind of value than it takes", input.name);
+  const auto* tensor = std::get_if<graph::Value>(&argument);
+  if (!tensor) return;
+  const DType dtype = dtype_from_onnx(input.elem_type);
+  std::vector<std::string> sizes;
+  for (const auto& [size, name] : input.shape.value_or(std::vector<DimensionProto>()))
+    sizes.push_back(size ? std::to_string(*size) : std::string(name.empty() ? "?" : name));
+  const std::string mismatch = fmt::format("input '{}' must be {}[{}], but is {}", input.name, name_of(dtype),
+                                           fmt::join(sizes, ", "), to_string(tensor->type()));
+  if (tensor->dtype() != dtype || (input.shape && std::ssize(sizes) != tensor->rank()))
+    throw invalid_model("{}", mismatch);
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (const std::optional<int64_t> size = (*input.shape)[axis].size)
+      g.require(equal(tensor->shape()[axis], *size), mismatch);
+  }
+}
+
 }  // namespace tilery::onnx

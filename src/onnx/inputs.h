@@ -25,4 +25,7 @@ class InputBinder {
   std::map<std::string_view, graph::Expr> variables_;
 };
 
+// Checks a datum against the type that a model declares for it: now if possible, or else when the graph runs.
+void check_argument(graph::Builder& g, const ValueInfoProto& input, const Datum& argument);
+
 }  // namespace tilery::onnx

@@ -66,7 +66,8 @@ bool NodeReader::has(std::string_view name) const {
 const AttributeProto& NodeReader::attribute(std::string_view name, Type type) {
   auto found = std::ranges::find(node_.attributes, name, &AttributeProto::name);
   if (found == node_.attributes.end()) throw invalid_model("the attribute '{}' is missing", name);
-  if (found->type != type) throw invalid_model("the attribute '{}' has the wrong type", name);
+  if (found->type != type && found->other_type != type)
+    throw invalid_model("the attribute '{}' has the wrong type", name);
   attribute_was_read_[found - node_.attributes.begin()] = true;
   return *found;
 }

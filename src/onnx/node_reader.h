@@ -21,6 +21,8 @@ class NodeReader {
   NodeReader(graph::Builder& builder, const NodeProto& node, Values inputs, int opset, TensorReader& tensors);
 
   int opset() const { return opset_; }
+  const std::vector<AttributeProto>& attributes() const { return node_.attributes; }
+  size_t input_count() const { return inputs_.size(); }
   std::string_view first_output() const { return node_.outputs.empty() ? "" : node_.outputs[0]; }
   size_t output_count() const { return node_.outputs.size(); }
 

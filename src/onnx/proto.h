@@ -66,6 +66,7 @@ struct AttributeProto {
 
   std::string_view name;
   Type type = Type::Undefined;
+  Type other_type = Type::Undefined;  // that it can be read as too; no file has one
   float real = 0;
   int64_t integer = 0;
   std::vector<std::string_view> texts;

@@ -2,21 +2,11 @@
 
 #include <algorithm>
 
-#include "onnx/converters.h"
 #include "onnx/node_order.h"
-#include "onnx/structured.h"
 #include "support/error.h"
 
 namespace tilery::onnx {
 namespace {
-
-constexpr int kOldestOpset = 6;
-constexpr int kNewestOpset = 27;
-
-std::string key_of(const NodeProto& node) {
-  return is_standard_domain(node.domain) ? std::string(node.op_type)
-                                         : fmt::format("{}::{}", node.domain, node.op_type);
-}
 
 int checked_opset(std::optional<int64_t> opset, const NodeProto& node) {
   // Operators of other domains have one version, so a model of only those needs no standard opset.
@@ -34,16 +24,6 @@ const FunctionProto* function_called_by(const NodeProto& node, const ModelProto&
   const auto found =
       model.functions.find({is_standard_domain(node.domain) ? "" : node.domain, node.op_type, node.overload});
   return found == model.functions.end() ? nullptr : &found->second;
-}
-
-bool has_converter(const NodeProto& node) {
-  const std::string key = key_of(node);
-  return all_converters().contains(key) || structured_converters().contains(key);
-}
-
-Error unknown_operator(const NodeProto& node) {
-  if (is_standard_domain(node.domain)) return unsupported("this operator is not supported");
-  return unsupported("this operator of the domain '{}' is not supported", node.domain);
 }
 
 Scope::Scope(ImportContext& context, graph::Builder& builder, const GraphProto& source)
@@ -119,32 +99,16 @@ NodeProto Scope::with_arguments(NodeProto node) const {
 }
 
 Data Scope::convert(const NodeProto& node, const Data& inputs) {
-  if (const FunctionProto* function = function_called_by(node, context_.model))
-    return call(*function, node, inputs);
-  if (!has_converter(node)) throw unknown_operator(node);
-  Values tensors;
-  for (const Datum& input : inputs)
-    tensors.push_back(std::holds_alternative<Value>(input) ? std::get<Value>(input) : Value());
-  NodeReader reader(builder_, node, std::move(tensors), checked_opset(opset_, node), context_.tensors);
-
-  const std::string key = key_of(node);
-  const bool has_only_tensors =
-      std::ranges::all_of(inputs, [](const Datum& input) { return std::holds_alternative<Value>(input); });
-  Data results;
-  if (has_only_tensors && all_converters().contains(key)) {
-    std::ranges::copy(all_converters().at(key)(builder_, reader), std::back_inserter(results));
-  } else if (structured_converters().contains(key)) {
-    const auto import = [&](graph::Builder& builder, const GraphProto& source, const Data& arguments) {
-      Data outputs = import_subgraph(builder, source, arguments);
-      builder.set_sources({prefix_ + std::string(name_of(node))});
-      return outputs;
-    };
-    results = structured_converters().at(key)(builder_, {reader, inputs, import});
-  } else {
-    throw invalid_model("it takes only tensors, but is given a sequence or an optional");
-  }
-  reader.check_all_read();
-  return results;
+  const FunctionProto* function = function_called_by(node, context_.model);
+  if (function && !is_custom(node, context_.custom)) return call(*function, node, inputs);
+  if (!has_converter(node, context_.custom)) throw unknown_operator(node);
+  const auto import = [&](graph::Builder& builder, const GraphProto& source, const Data& arguments) {
+    Data outputs = import_subgraph(builder, source, arguments);
+    builder.set_sources({prefix_ + std::string(name_of(node))});
+    return outputs;
+  };
+  return convert_node(builder_, node, inputs,
+                      {checked_opset(opset_, node), context_.tensors, context_.custom, import});
 }
 
 Data Scope::import_subgraph(graph::Builder& builder, const GraphProto& source, const Data& inputs) {

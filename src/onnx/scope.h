@@ -3,9 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "onnx/datum.h"
-#include "onnx/tensor_reader.h"
-#include "support/error.h"
+#include "onnx/convert_node.h"
 
 namespace tilery::onnx {
 
@@ -13,14 +11,12 @@ namespace tilery::onnx {
 struct ImportContext {
   const ModelProto& model;
   TensorReader& tensors;
+  const CustomOperators& custom;
   size_t nodes_imported = 0;
 };
 
 // The function that a node calls, if the model defines one.
 const FunctionProto* function_called_by(const NodeProto& node, const ModelProto& model);
-// Whether the importer knows the node's operator.
-bool has_converter(const NodeProto& node);
-Error unknown_operator(const NodeProto& node);
 
 // The names of one graph, subgraph or call of a function, and the import of its nodes.
 class Scope {

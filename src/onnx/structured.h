@@ -9,11 +9,13 @@
 
 namespace tilery::onnx {
 
+// Imports a subgraph, which sees the names around the node, and returns its outputs.
+using SubgraphImporter = std::function<Data(graph::Builder&, const GraphProto&, const Data& inputs)>;
+
 struct StructuredNode {
   NodeReader& reader;  // for attributes, and inputs that must be tensors
   const Data& inputs;
-  // Imports a subgraph, which sees the names around the node, and returns its outputs.
-  std::function<Data(graph::Builder&, const GraphProto&, const Data& inputs)> import;
+  SubgraphImporter import;
 
   // Marks the input as read. One that is left out is an undefined Value.
   Datum input(size_t i) const;

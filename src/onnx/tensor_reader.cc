@@ -9,6 +9,7 @@
 #include "ops/storage.h"
 #include "support/bytes.h"
 #include "support/error.h"
+#include "support/lists.h"
 #include "support/mapped_file.h"
 
 namespace tilery::onnx {
@@ -84,6 +85,10 @@ DType dtype_from_onnx(int64_t data_type) {
   std::string_view name = kTypeNames[data_type - 1];
   if (std::optional<DType> dtype = dtype_named(name)) return *dtype;
   throw unsupported("the element type {} is not supported", name);
+}
+
+int64_t dtype_to_onnx(DType dtype) {
+  return static_cast<int64_t>(position_of(kTypeNames, name_of(dtype))) + 1;
 }
 
 graph::Storage map_file(const fs::path& path) {

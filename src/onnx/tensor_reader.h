@@ -10,6 +10,7 @@ namespace tilery::onnx {
 
 // The type with this number in TensorProto.DataType. Throws Unsupported for one that Tilery lacks.
 DType dtype_from_onnx(int64_t data_type);
+int64_t dtype_to_onnx(DType dtype);
 
 graph::Storage map_file(const std::filesystem::path& path);
 

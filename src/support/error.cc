@@ -1,5 +1,6 @@
 #include "support/error.h"
 
+#include "support/backtrace.h"
 #include "support/text.h"
 
 namespace tilery {
@@ -16,7 +17,10 @@ std::string printable_lines(std::string_view text) {
 
 }  // namespace
 
-Error::Error(ErrorKind kind, std::string_view message)
-    : std::runtime_error(printable_lines(message)), kind_(kind) {}
+Error::Error(ErrorKind kind, std::string_view message, std::string_view backtrace)
+    : std::runtime_error(printable_lines(message)),
+      kind_(kind),
+      backtrace_(backtrace.empty() && kind == ErrorKind::Internal ? current_backtrace()
+                                                                  : printable_lines(backtrace)) {}
 
 }  // namespace tilery

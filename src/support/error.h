@@ -20,15 +20,21 @@ enum class ErrorKind {
 class Error : public std::runtime_error {
  public:
   // Messages quote users' names, so control characters (other than line breaks) and bad UTF-8 are escaped.
-  Error(ErrorKind kind, std::string_view message);
+  // An internal error that is given no backtrace takes that of its thread.
+  Error(ErrorKind kind, std::string_view message, std::string_view backtrace = {});
 
   ErrorKind kind() const { return kind_; }
+  // Of a bug, or of the process that crashed. It may be empty.
+  std::string_view backtrace() const { return backtrace_.what(); }
 
   // The same error, led by where it happened: "node 'conv1': ...".
-  Error within(std::string_view place) const { return {kind_, fmt::format("{}: {}", place, what())}; }
+  Error within(std::string_view place) const {
+    return {kind_, fmt::format("{}: {}", place, what()), backtrace()};
+  }
 
  private:
   ErrorKind kind_;
+  std::runtime_error backtrace_;  // a string that copies without throwing
 };
 
 // Each of these makes an error to throw: `throw invalid_model("no input named '{}'", name)`.

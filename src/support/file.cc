@@ -105,6 +105,12 @@ void File::read_at(uint64_t offset, std::span<std::byte> into) const {
   }
 }
 
+std::string File::contents() const {
+  std::string text(static_cast<size_t>(size()), '\0');
+  read_at(0, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
 AtomicFile::AtomicFile(const fs::path& path) : path_(path), file_(-1, path.native()) {
   refuse_nul(path);
   if (path.empty()) throw invalid_input("cannot write a file with an empty name");

@@ -39,6 +39,7 @@ class File {
 
   void write(Bytes bytes);
   void read_at(uint64_t offset, std::span<std::byte> into) const;
+  std::string contents() const;
 
  private:
   int descriptor_;

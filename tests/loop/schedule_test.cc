@@ -97,7 +97,7 @@ TEST(Schedule, RefusesIllegalStepsWithTheReason) {
   EXPECT_EQ(refusal(s, step::Parallelize{"product.k0"}),
             "cannot parallel product.k0: product reduces over it");
   EXPECT_THAT(refusal(s, step::Split{"nowhere", 2}), HasSubstr("no loop named 'nowhere'"));
-  EXPECT_THAT(refusal(s, step::Split{"relu.i0", 0}), HasSubstr("must be positive"));
+  EXPECT_THAT(refusal(s, step::Split{"relu.i0", 0}), HasSubstr("must be from 1 to"));
   EXPECT_THAT(refusal(s, step::Split{"relu.i0", 2, step::Tail::Overlap}), HasSubstr("less than the factor"));
   EXPECT_THAT(refusal(s, step::Fuse{{"product.i1", "product.k0"}}), HasSubstr("some of the loops reduce"));
   EXPECT_THAT(refusal(s, step::Reorder{{"product.i0", "relu.i0"}}), HasSubstr("perfect nest"));

@@ -1,4 +1,4 @@
-"""The installed runtime, as a C project sees it."""
+"""The installed runtime, and compiler, as a project in C and C++ sees them."""
 
 import re
 import subprocess
@@ -10,11 +10,14 @@ from samples import BUILD, ROOT, parse
 LIBRARY = BUILD / "lib/libtilery_runtime.so"
 PROJECT = f"""
 cmake_minimum_required(VERSION 3.22)
-project(user C)
+project(user C CXX)
 find_package(tilery 0.1 REQUIRED)
 add_executable(run_model "{ROOT}/examples/run_model.c")
 target_compile_options(run_model PRIVATE -std=c99 -Wall -Wextra -pedantic -Werror)
 target_link_libraries(run_model tilery::runtime)
+add_executable(dense "{ROOT}/examples/dense.cc")
+target_compile_options(dense PRIVATE -std=c++17 -Wall -Wextra -pedantic -Werror)
+target_link_libraries(dense tilery::compiler)
 """
 
 
@@ -22,12 +25,13 @@ def output_of(*command: str | Path) -> str:
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def test_the_c_example_runs_against_an_installed_runtime(folder: Path) -> None:
+def test_the_examples_run_against_the_installed_libraries(folder: Path) -> None:
     output_of("cmake", "--install", BUILD, "--prefix", folder / "prefix")
     assert output_of("prefix/bin/tilery", "--version") == f"tilery {tilery.__version__}\n"
     Path("CMakeLists.txt").write_text(PROJECT)
     output_of("cmake", "-B", "user", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={folder}/prefix")
     output_of("cmake", "--build", "user")
+    assert output_of("user/dense") == "error: 0\n"
 
     tilery.compile(parse("g (float[2, 3] x) => (float[2, 3] y) { y = Exp(x) }")).save("exp.tly")
     assert output_of("user/run_model", "exp.tly") == "y[0] = 2.71828\n"

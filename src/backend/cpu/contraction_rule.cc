@@ -37,14 +37,26 @@ bool can_pack_when_compiling(const loop::Function& function, const Block& factor
          std::ranges::none_of(function.dims, is_used);
 }
 
-// The fastest tiling. Where a task has only some of the columns, it must start at the start of a panel.
-Tiling choose_tiling(const ProductSizes& sizes, bool has_all_columns, const Hardware& hardware) {
-  const std::vector<Tiling> tilings = rank_tilings(sizes, hardware);
-  const auto fits = std::ranges::find_if(tilings, [&](const Tiling& tiling) {
-    return has_all_columns ||
-           std::fmod(sizes.columns * sizes.element_bytes, tiling.vectors * hardware.vector_bytes) == 0;
-  });
-  return fits == tilings.end() ? tilings.front() : *fits;
+// Where a task has only some of the columns, it must start at the start of a panel.
+Tiling choose_tiling(const Site& site, const std::string& block, const ProductSizes& sizes,
+                     bool has_all_columns) {
+  const std::vector<Tiling> all = rank_tilings(sizes, site.hardware);
+  std::vector<Tiling> tiles;
+  for (const Tiling& tiling : all) {
+    const double panel_bytes = tiling.vectors * site.hardware.vector_bytes;
+    if (!has_all_columns && std::fmod(sizes.columns * sizes.element_bytes, panel_bytes) != 0) continue;
+    if (std::ranges::none_of(tiles, [&](const Tiling& known) { return known.has_tile_of(tiling); }))
+      tiles.push_back(tiling);
+  }
+  if (tiles.empty()) return all.front();
+  const Tiling tile = site.choose(
+      "tile", block, tiles, [](const Tiling& t) { return loop::Option{{t.rows, t.vectors}, t.cycles}; });
+  if (site.is_task()) return tile;
+  std::vector<Tiling> blockings;
+  std::ranges::copy_if(all, std::back_inserter(blockings),
+                       [&](const Tiling& t) { return t.has_tile_of(tile); });
+  return site.choose("tiles-per-block", block, blockings,
+                     [](const Tiling& t) { return loop::Option{{t.tiles_per_block}, t.cycles}; });
 }
 
 // Returns whether the panels are weights.
@@ -117,7 +129,7 @@ void schedule_contraction(const Site& site, const Block& original, const Block& 
 
   const ProductSizes sizes = product_sizes(contraction, site.sizes(last), {row_axis, 1});
   const double all_columns = typical(contraction.spatial.back().extent);
-  const Tiling tiling = choose_tiling(sizes, sizes.columns == all_columns, site.hardware);
+  const Tiling tiling = choose_tiling(site, name, sizes, sizes.columns == all_columns);
   const int lanes = site.hardware.vector_bytes / sizes.element_bytes;
   const int64_t width = int64_t{tiling.vectors} * lanes;
   const bool streams_weights = pack_into_panels(schedule, contraction, width, site.hardware);
@@ -135,7 +147,11 @@ void schedule_contraction(const Site& site, const Block& original, const Block& 
     outer.push_back(block);
     tile = tile_in_block;
   }
-  outer.push_back(panel);
+  // Neighbouring tasks share rows. The other way round, they share a panel.
+  const bool has_two_orders =
+      !site.is_task() && schedule.extent(outer.back()) != 1 && schedule.extent(panel) != 1;
+  const bool is_panel_outside = has_two_orders && site.choose("panel-outside", name, 0, {1}) == 1;
+  outer.insert(outer.end() - (is_panel_outside ? 1 : 0), panel);
 
   // The register tile's nest is the reduction, then rows, then columns.
   const std::vector<std::string> reduction(own.begin() + std::ssize(contraction.spatial), own.end());
@@ -144,14 +160,17 @@ void schedule_contraction(const Site& site, const Block& original, const Block& 
         step::Reorder{concatenated(concatenated(outer, {tile}), concatenated(reduction, {rows, columns}))});
   } else {
     schedule.apply(step::Reorder{concatenated(outer, {tile, rows, columns})});
-    schedule.apply(step::Vectorize{columns, lanes_for_map(last, last.spatial.back(), width, site.hardware)});
+    schedule.apply(step::Vectorize{
+        columns,
+        site.choose_lanes(last, lanes_for_map(last, last.spatial.back(), width, site.hardware), width)});
     schedule.apply(step::ComputeAt{name, tile});
     std::rotate(own.begin() + row_axis, own.begin() + row_axis + 1, own.begin() + rank - 1);
     std::rotate(own.begin() + rank - 2, own.begin() + rank, own.end());
     schedule.apply(step::Reorder{own});
   }
   schedule.apply(step::Tensorize{reduction.front(), lanes});
-  if (streams_weights && schedule.has_padded_tile(reduction.front())) {
+  if (streams_weights && schedule.has_padded_tile(reduction.front()) &&
+      site.choose("prefetch", name, 1, {0}) == 1) {
     // A task that has some of the columns of each matrix goes on with the same panel of the next one.
     const bool skips_panels = sizes.columns < all_columns && sizes.batch > 1;
     const int64_t ahead =

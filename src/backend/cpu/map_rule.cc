@@ -67,7 +67,7 @@ void vectorize_block(const Site& site, const Block& block, size_t free_loops) {
   // A reduction is one chain of dependent operations per vector, and two chains are twice as fast.
   if (block.combiner && !along_channels && most >= 4 * lanes) lanes *= 2;
   if (most < lanes) lanes = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(most)));
-  schedule.apply(step::Vectorize{chosen, static_cast<int>(lanes)});
+  schedule.apply(step::Vectorize{chosen, site.choose_lanes(block, lanes, most)});
 }
 
 void schedule_map(const Site& site, const Block& original) {
@@ -88,9 +88,11 @@ void schedule_map(const Site& site, const Block& original) {
   std::vector<std::string> outer = schedule.loops(name);
   const Axis& last = map.spatial.back();
   if (typical(last.extent) > kLargestTask || map.spatial.size() == 1) {
-    const auto [piece, inner] = schedule.split(outer.back(), kLargestTask);
+    const int64_t task = site.choose("task", name, kLargestTask, {kLargestTask / 4, kLargestTask * 4});
+    const auto [piece, inner] = schedule.split(outer.back(), task);
     outer.back() = piece;
-    schedule.apply(step::Vectorize{inner, lanes_for_map(map, last, kLargestTask, site.hardware)});
+    schedule.apply(
+        step::Vectorize{inner, site.choose_lanes(map, lanes_for_map(map, last, task, site.hardware), task)});
   } else {
     size_t inner = 1;
     while (inner + 1 < outer.size() && typical_count(std::span(map.spatial).last(inner)) < kLeastTask)

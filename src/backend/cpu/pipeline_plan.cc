@@ -31,30 +31,40 @@ double bytes_per_cycle(double footprint) {
 }
 bool is_symbolic(const loop::Axis& axis) { return !axis.extent.as_integer(); }
 
+// Without a plan, one whole block is computed after another.
+struct Way {
+  std::optional<PipelinePlan> plan;
+  double cycles;
+};
+
+loop::Option describe(const Way& way) {
+  if (!way.plan) return {{-1, 0, 0}, way.cycles};
+  return {{way.plan->axis, way.plan->piece, way.plan->channels.value_or(0)}, way.cycles};
+}
+
 class Planner {
  public:
   Planner(const Site& top, const Block& last) : hardware_(top.hardware), last_(last), graph_(top, last) {}
 
-  std::optional<PipelinePlan> best() const {
-    std::optional<PipelinePlan> best;
+  // The fastest first.
+  std::vector<Way> ways() const {
+    std::vector<Way> ways{{std::nullopt, 0}};
     auto is_stored = [&](const Stage& stage) { return !graph_.is_never_stored(stage.block.output); };
-    if (std::ranges::count_if(graph_.stages(), is_stored) < 2) return best;
-    double least = 0;
-    for (const Stage& stage : graph_.stages()) least += cycles_alone(stage) / kLeastGain;
+    if (std::ranges::count_if(graph_.stages(), is_stored) < 2) return ways;
+    for (const Stage& stage : graph_.stages()) ways[0].cycles += cycles_alone(stage) / kLeastGain;
     if (std::ranges::any_of(graph_.stages(), [&](const Stage& stage) { return is_scores(stage); }))
-      least *= kRiskOfWholeScores;
+      ways[0].cycles *= kRiskOfWholeScores;
     for (int axis = 0; axis + 1 < std::ssize(last_.spatial); ++axis) {
       for (const int64_t piece : pieces_of(axis)) {
         for (const std::optional<int64_t>& channels : channel_counts()) {
           PipelinePlan plan{axis, piece, channels};
-          if (const double cycles = estimate(plan) * risk_of(plan); cycles < least) {
-            least = cycles;
-            best = std::move(plan);
-          }
+          if (const double cycles = estimate(plan) * risk_of(plan); std::isfinite(cycles))
+            ways.push_back({std::move(plan), cycles});
         }
       }
     }
-    return best;
+    std::ranges::stable_sort(ways, {}, &Way::cycles);
+    return ways;
   }
 
  private:
@@ -224,7 +234,7 @@ std::optional<PipelinePlan> plan_pipeline(const Site& top, const Block& last) {
   if (typical_count(last.spatial) < kFewestElements &&
       std::ranges::none_of(top.schedule.blocks(), may_be_large))
     return std::nullopt;
-  return Planner(top, last).best();
+  return top.choose("pipeline", last.output.name(), Planner(top, last).ways(), describe).plan;
 }
 
 }  // namespace tilery::cpu

@@ -59,9 +59,9 @@ void give_windows_epilogues(const Site& top) {
 
 }  // namespace
 
-Schedule schedule_for_cpu(loop::Function function, const Hardware& hardware) {
+Schedule schedule_for_cpu(loop::Function function, const Hardware& hardware, const loop::Chooser& chooser) {
   Schedule schedule(std::move(function));
-  const Site top{schedule, hardware};
+  const Site top{schedule, hardware, chooser};
   for (const std::string& name : schedule.blocks()) {
     const Block block = schedule.block(name);
     if (structure_of(block) == Structure::Contraction) isolate_packed_factor(schedule, block);

@@ -5,8 +5,9 @@
 
 namespace tilery::cpu {
 
-// The default schedule of any function.
-Schedule schedule_for_cpu(loop::Function function, const Hardware& hardware);
+// Schedules any function. Without a chooser, that is the default schedule.
+Schedule schedule_for_cpu(loop::Function function, const Hardware& hardware,
+                          const loop::Chooser& chooser = {});
 
 // Gives the factor of a reduction that would not load as whole vectors a block of its own, for packing.
 void isolate_packed_factor(Schedule& schedule, const Block& contraction);

@@ -9,13 +9,33 @@ namespace tilery::cpu {
 namespace {
 
 constexpr double kLeastParallelWork = 16384;
+// Within this factor of it, measuring may find otherwise.
+constexpr double kDoubtAboutWork = 16;
+constexpr double kCostOfTheUnusual = 1.03;
+constexpr int64_t kMostLanes = 64;
 
 }  // namespace
 
 Site Site::task(size_t loops) const {
-  Site inside{schedule, hardware, loops};
+  Site inside{schedule, hardware, chooser, loops};
   inside.hardware.cores = 1;
   return inside;
+}
+
+int64_t Site::choose(std::string_view what, const std::string& subject, int64_t usual,
+                     const std::vector<int64_t>& others) const {
+  std::vector<int64_t> numbers{usual};
+  for (const int64_t other : others) add_once(numbers, other);
+  return choose(what, subject, numbers, [&](int64_t number) {
+    return loop::Option{{number}, number == usual ? 1 : kCostOfTheUnusual};
+  });
+}
+
+int Site::choose_lanes(const Block& block, int64_t usual, int64_t extent) const {
+  std::vector<int64_t> others;
+  if (usual * size_in_bytes(block.output.dtype()) > hardware.vector_bytes) others.push_back(usual / 2);
+  for (int64_t more = 2 * usual; more <= std::min(extent, kMostLanes); more *= 2) others.push_back(more);
+  return static_cast<int>(choose("lanes", block.output.name(), usual, others));
 }
 
 std::vector<std::string> Site::loops(const Block& block) const {
@@ -62,7 +82,10 @@ std::optional<Block> Site::reduction_finished_by(const Block& block) const {
 void Site::share_out(const std::vector<std::string>& loops, double work) const {
   if (is_task()) return;
   const std::string fused = schedule.fuse(loops);
-  if (work >= kLeastParallelWork) schedule.apply(loop::step::Parallelize{fused});
+  bool is_parallel = work >= kLeastParallelWork;
+  if (work * kDoubtAboutWork >= kLeastParallelWork && work <= kDoubtAboutWork * kLeastParallelWork)
+    is_parallel = choose("parallel", fused, is_parallel ? 1 : 0, {0, 1}) == 1;
+  if (is_parallel) schedule.apply(loop::step::Parallelize{fused});
 }
 
 }  // namespace tilery::cpu

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
+
 #include "backend/cpu/structure.h"
+#include "loop/schedule/choices.h"
 
 namespace tilery::cpu {
 
@@ -9,10 +12,26 @@ namespace tilery::cpu {
 struct Site {
   Schedule& schedule;
   Hardware hardware;
-  size_t depth = 0;  // how many loops choose the task
+  const loop::Chooser& chooser;  // may be empty
+  size_t depth = 0;              // how many loops choose the task
 
   bool is_task() const { return depth > 0; }
   Site task(size_t loops) const;
+
+  // One of the ranked candidates for a decision about a block or a loop.
+  template <class Candidate, class Describe>
+  Candidate choose(std::string_view what, const std::string& subject, const std::vector<Candidate>& ranked,
+                   Describe describe) const {
+    if (!chooser || ranked.size() == 1) return ranked.front();
+    std::vector<loop::Option> options(ranked.size());
+    std::ranges::transform(ranked, options.begin(), describe);
+    return ranked.at(chooser(std::string(what) + " " + subject, options));
+  }
+  // A number that no cost model ranks.
+  int64_t choose(std::string_view what, const std::string& subject, int64_t usual,
+                 const std::vector<int64_t>& others) const;
+  // For a block's vectors.
+  int choose_lanes(const Block& block, int64_t usual, int64_t extent) const;
 
   // The loops of a block that no rule has had yet, one for each axis, and their typical extents.
   std::vector<std::string> loops(const Block& block) const;

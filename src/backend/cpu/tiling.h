@@ -34,6 +34,8 @@ struct Tiling {
   int tiles_per_block;
   double cycles;          // estimated, on all cores
   double compute_cycles;  // on one core, if everything is in cache
+
+  bool has_tile_of(const Tiling& other) const { return rows == other.rows && vectors == other.vectors; }
 };
 
 // Every tiling whose tile fits the registers, the fastest first.

@@ -1,15 +1,19 @@
 #include "loop/lower/flatten.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "expr/printer.h"
 #include "loop/locate.h"
 #include "loop/lower/storage.h"
 #include "loop/walk.h"
+#include "support/error.h"
 
 namespace tilery::loop {
 namespace {
 
 constexpr int64_t kLargestStackBuffer = 8192;
+constexpr int64_t kLargestLocalBuffer = 65536;
 constexpr int64_t kScratchAlignment = 64;
 
 class Flattener {
@@ -43,9 +47,20 @@ class Flattener {
   }
 
   void allocate(const Storage& storage) {
-    const Buffer flat = declare(storage.buffer, storage.origin, storage.shape);
+    // Reads that never happen must not give a size to an empty buffer, which nothing writes.
+    const Buffer flat = size_in_bytes(storage.buffer) == 0
+                            ? declare(storage.buffer)
+                            : declare(storage.buffer, storage.origin, storage.shape);
     const Expr bytes = size_in_bytes(flat);
-    if (bytes.as_integer().value_or(INT64_MAX) <= kLargestStackBuffer) {
+    const int64_t size = bytes.as_integer().value_or(INT64_MAX);
+    if (storage.scope == MemoryScope::Local && size > kLargestLocalBuffer) {
+      throw invalid_input(
+          "the local buffer {} has shape {}, but must have a constant size of at most {} bytes; compute it "
+          "at an inner loop",
+          flat.name(), expr::to_string(storage.shape), kLargestLocalBuffer);
+    }
+    if (storage.scope == MemoryScope::Local ||
+        (storage.scope == MemoryScope::Global && size <= kLargestStackBuffer)) {
       allocations_[storage.loop].push_back({Allocate{flat, Scope::Stack}});
     } else if (storage.is_per_worker) {
       Expr& used = lowered_.scratch_bytes;
@@ -98,9 +113,15 @@ class Flattener {
       if (!reduces(loop.as<For>()) || std::ranges::any_of(loops_, reduces)) continue;
       bind_loops(analyzer_, found.loops);
       Stmt start{store_to(block, identity_of(*block.combiner, block.output.dtype()))};
+      // A tile's columns are vectors here too.
+      std::optional<LoopKind> innermost;
+      for (const For* inner : found.loops) {
+        if (const auto* tile = std::get_if<Tensorized>(&inner->kind)) innermost = Vectorized{tile->lanes};
+      }
       for (size_t i = found.loops.size(); i-- > 0;) {
         const For& inner = *found.loops[i];
-        if (!reduces(&inner)) start = {For{inner.variable, inner.extent, inner.kind, {std::move(start)}}};
+        const LoopKind kind = std::exchange(innermost, std::nullopt).value_or(inner.kind);
+        if (!reduces(&inner)) start = {For{inner.variable, inner.extent, kind, {std::move(start)}}};
       }
       out.push_back(std::move(start));
     }

@@ -3,6 +3,7 @@
 #include "loop/lower/flatten.h"
 #include "loop/lower/inline_math.h"
 #include "loop/lower/register_tile.h"
+#include "loop/lower/resolve_marks.h"
 #include "loop/lower/short_floats.h"
 #include "loop/lower/simplify_loops.h"
 #include "loop/lower/vectorize.h"
@@ -12,6 +13,7 @@ namespace tilery::loop {
 
 Lowered lower(Function scheduled, const PassObserver& observe) {
   verify(scheduled);
+  resolve_marks(scheduled.body);
   Lowered lowered = flatten(std::move(scheduled));
   Function& function = lowered.function;
   if (observe) observe("flatten", function);

@@ -209,8 +209,10 @@ class TileWriter {
       const Lanes lanes{lane_, tile_.lanes, first_lanes(active, tile_.lanes)};
       Body stores;
       for (int64_t row = 0; row < rows; ++row) {
-        stores.push_back({store_lanes(store_->buffer, at(store_->indices[0], row, vector),
-                                      sums(slot(row, vector)), lanes)});
+        const Expr index = at(store_->indices[0], row, vector);
+        Expr sum = sums(slot(row, vector));
+        if (tile_.adds_to_result) sum = sum + widen(store_->buffer({index}), lanes);
+        stores.push_back({store_lanes(store_->buffer, index, sum, lanes)});
       }
       body.push_back({If{less(0, active), std::move(stores)}});
     }

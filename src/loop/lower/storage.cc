@@ -25,6 +25,7 @@ size_t shared_depth(const Location& writer, const std::vector<Location>& readers
 Storage place_block(const Location& writer, const std::vector<Location>& readers) {
   const Block& block = writer.block();
   Storage storage = whole(block.output);
+  storage.scope = block.scope;
   const size_t depth = readers.empty() ? 0 : shared_depth(writer, readers);
   if (depth == 0) return storage;
   const auto outer = std::span(writer.loops).first(depth);

@@ -12,6 +12,7 @@ struct Storage {
   bool is_per_worker = false;
   Indices origin;
   Shape shape;
+  MemoryScope scope = MemoryScope::Global;
 };
 
 // Gives each temporary to the innermost loop that holds all its uses, and shrinks it to what one iteration

@@ -1,4 +1,4 @@
-// Parallelize, unroll, vectorize, tensorize and prefetch: they mark a loop, and lowering acts on the mark.
+// The steps that mark a loop, and lowering acts on the mark.
 #include <algorithm>
 #include <bit>
 
@@ -7,6 +7,8 @@
 #include "loop/schedule/primitives.h"
 #include "loop/walk.h"
 #include "support/error.h"
+#include "support/lists.h"
+#include "support/text.h"
 
 namespace tilery::loop {
 namespace {
@@ -14,7 +16,45 @@ namespace {
 constexpr int kMostLanes = 256;
 constexpr int64_t kMostAccumulators = 64;
 
-bool is_parallel(const For& loop) { return std::holds_alternative<Parallel>(loop.kind); }
+constexpr int64_t kMostThreads = 1024;
+// Of one statement, by all the unrolled loops around it.
+constexpr int64_t kMostCopies = 4096;
+constexpr int64_t kMostPanelsAhead = 1 << 16;
+constexpr std::string_view kAutoUnroll = "auto_unroll_max_step";
+
+bool is_parallel(const For* loop) { return std::holds_alternative<Parallel>(loop->kind); }
+bool is_bound(const For* loop) { return std::holds_alternative<Bound>(loop->kind); }
+
+// For each block in a loop, all the loops around it.
+std::vector<std::vector<For*>> nests_through(const Location& location) {
+  std::vector<std::vector<For*>> nests;
+  for (const Location& block :
+       locate_all(location.loop().body, [](const Stmt& stmt) { return stmt.as<Block>() != nullptr; })) {
+    nests.push_back(concatenated(concatenated(location.loops, {&location.loop()}), block.loops));
+  }
+  return nests;
+}
+
+void require_independent_iterations(const For& loop) {
+  for_each_stmt(loop.body, [&](const Stmt& stmt) {
+    if (const Block* block = stmt.as<Block>(); block && reduces_over(*block, loop))
+      throw invalid_input("{} reduces over it", block->output.name());
+  });
+}
+
+// The product of the largest extents of the loops that count, or `limit + 1` if that is less.
+int64_t iterations_in(std::span<For* const> nest, const std::function<bool(const For*)>& counts,
+                      int64_t limit) {
+  expr::Analyzer analyzer;
+  bind_loops(analyzer, nest);
+  int64_t product = 1;
+  for (const For* loop : nest) {
+    if (counts(loop))
+      product = std::min(product * std::clamp<int64_t>(largest_value(loop->extent, analyzer), 0, limit + 1),
+                         limit + 1);
+  }
+  return product;
+}
 
 void require_lanes(int lanes) {
   if (lanes < 1 || lanes > kMostLanes || !std::has_single_bit(static_cast<unsigned>(lanes))) {
@@ -55,25 +95,61 @@ Tensorized::Padding padding_of(const Expr& load, const Expr& columns, int64_t ve
 
 void perform(Function& function, const step::Parallelize& step) {
   const Location location = locate_free_loop(function, step.loop);
+  require_independent_iterations(location.loop());
+  for (const std::vector<For*>& nest : nests_through(location)) {
+    if (std::ranges::any_of(nest, is_parallel)) throw invalid_input("parallel loops do not nest");
+    if (std::ranges::any_of(nest, is_bound)) throw invalid_input("a loop of its nest is bound to a grid");
+  }
+  location.loop().kind = Parallel{};
+}
+
+void perform(Function& function, const step::Bind& step) {
+  const Location location = locate_free_loop(function, step.loop);
   For& loop = location.loop();
-  bool nests = std::ranges::any_of(location.loops, [](const For* outer) { return is_parallel(*outer); });
-  for_each_stmt(loop.body, [&](Stmt& stmt) {
-    nests |= stmt.as<For>() && is_parallel(*stmt.as<For>());
-    if (const Block* block = stmt.as<Block>(); block && reduces_over(*block, loop)) {
-      throw invalid_input("{} reduces over it", block->output.name());
+  if (!has(Bound::kAxisNames, step.axis))
+    throw invalid_input("the axes are {}", comma_list(Bound::kAxisNames, in_quotes));
+  const Bound wanted{position_of(Bound::kAxisNames, step.axis)};
+  require_independent_iterations(loop);
+  const auto bound_of = [&](const For* l) { return l == &loop ? &wanted : std::get_if<Bound>(&l->kind); };
+  const auto is_thread = [&](const For* l) { return bound_of(l) && bound_of(l)->is_thread(); };
+  for (const std::vector<For*>& nest : nests_through(location)) {
+    if (std::ranges::any_of(nest, is_parallel)) throw invalid_input("a loop of its nest is parallel");
+    bool is_in_thread = false;
+    for (const For* other : nest) {
+      if (!bound_of(other)) continue;
+      if (other != &loop && bound_of(other)->axis == wanted.axis)
+        throw invalid_input("{} has that axis already", other->variable.name());
+      if (is_in_thread && !is_thread(other)) throw invalid_input("blocks cannot be inside threads");
+      is_in_thread = is_thread(other);
     }
-  });
-  if (nests) throw invalid_input("parallel loops do not nest");
-  loop.kind = Parallel{};
+    if (iterations_in(nest, is_thread, kMostThreads) > kMostThreads)
+      throw invalid_input("a block may then have more than {} threads", kMostThreads);
+  }
+  loop.kind = wanted;
+}
+
+void perform(Function& function, const step::Pragma& step) {
+  For& loop = locate_loop(function.body, step.loop).loop();
+  if (step.name != kAutoUnroll) throw invalid_input("the only pragma is '{}'", kAutoUnroll);
+  if (step.value < 0 || step.value > kMostUnrolled)
+    throw invalid_input("its value must be from 0 to {}", kMostUnrolled);
+  loop.auto_unroll = step.value;
 }
 
 void perform(Function& function, const step::Unroll& step) {
   const Location location = locate_free_loop(function, step.loop);
-  expr::Analyzer analyzer;
-  bind_loops(analyzer, location.loops);
-  if (largest_value(location.loop().extent, analyzer) > kMostUnrolled)
-    throw invalid_input("the extent may be more than {}", kMostUnrolled);
-  location.loop().kind = Unrolled{};
+  For& loop = location.loop();
+  const auto is_this = [&](const For* l) { return l == &loop; };
+  const auto is_unrolled = [&](const For* l) {
+    return is_this(l) || std::holds_alternative<Unrolled>(l->kind);
+  };
+  for (const std::vector<For*>& nest : nests_through(location)) {
+    if (iterations_in(nest, is_this, kMostUnrolled) > kMostUnrolled)
+      throw invalid_input("the extent may be more than {}", kMostUnrolled);
+    if (iterations_in(nest, is_unrolled, kMostCopies) > kMostCopies)
+      throw invalid_input("with the other unrolled loops, that makes more than {} copies", kMostCopies);
+  }
+  loop.kind = Unrolled{};
 }
 
 void perform(Function& function, const step::Vectorize& step) {
@@ -91,15 +167,13 @@ void perform(Function& function, const step::Tensorize& step) {
   if (block.combiner != Combiner::Sum || block.value.op() != expr::Op::Mul) {
     throw invalid_input("{} is not a sum of products", block.output.name());
   }
-  bool is_shaped = nest.size() >= 3 && std::ranges::none_of(location.loops, [&](const For* outer) {
-                     return reduces_over(block, *outer);
-                   });
+  bool is_shaped = nest.size() >= 3;
   for (size_t i = 0; i < nest.size(); ++i) {
     is_shaped &= reduces_over(block, *nest[i]) == (i + 2 < nest.size()) &&
                  std::holds_alternative<Serial>(nest[i]->kind);
   }
   if (!is_shaped)
-    throw invalid_input("the nest must be serial, with every reduction loop, then rows, then columns");
+    throw invalid_input("the nest must be serial, with reduction loops, then rows, then columns");
 
   expr::Analyzer analyzer;
   bind_loops(analyzer, location.loops);
@@ -118,7 +192,10 @@ void perform(Function& function, const step::Tensorize& step) {
   if (contains(factor(0), columns.variable)) throw invalid_input("the first factor differs between columns");
   if (contains(factor(1), rows.variable)) throw invalid_input("the second factor differs between rows");
   location.loop().kind =
-      Tensorized{step.lanes, padding_of(factor(1), columns.variable, vectors, step.lanes, analyzer)};
+      Tensorized{.lanes = step.lanes,
+                 .padding = padding_of(factor(1), columns.variable, vectors, step.lanes, analyzer),
+                 .adds_to_result = std::ranges::any_of(
+                     location.loops, [&](const For* outer) { return reduces_over(block, *outer); })};
 }
 
 void perform(Function& function, const step::Prefetch& step) {
@@ -129,6 +206,8 @@ void perform(Function& function, const step::Prefetch& step) {
   const auto across =
       std::ranges::find(location.loops, step.across, [](const For* l) { return l->variable.name(); });
   if (across == location.loops.end()) throw invalid_input("{} is not around the tile", step.across);
+  if (step.panels_ahead < 1 || step.panels_ahead > kMostPanelsAhead)
+    throw invalid_input("it can look from 1 to {} panels ahead", kMostPanelsAhead);
   tile->prefetch_part = (*across)->variable;
   tile->prefetch_parts = (*across)->extent;
   tile->panels_ahead = step.panels_ahead;

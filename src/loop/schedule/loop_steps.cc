@@ -37,6 +37,15 @@ void require_repeatable(const Location& location, int64_t factor, expr::Analyzer
   });
 }
 
+void require_room_for_loop(const Location& location) {
+  // Every walk over a function recurses once for each loop.
+  constexpr size_t kDeepestNest = 128;
+  for (const Location& inner : locate_all(location.loop().body, [](const Stmt&) { return true; })) {
+    if (location.loops.size() + inner.loops.size() + 2 > kDeepestNest)
+      throw invalid_input("loops nest at most {} deep", kDeepestNest);
+  }
+}
+
 // The named loops as positions in the perfect nest that starts at the outermost of them.
 struct Selection {
   std::vector<For*> nest;
@@ -65,7 +74,8 @@ Selection select_loops(Function& function, const std::vector<std::string>& names
 
 void perform(Function& function, const step::Split& step) {
   const Location location = locate_free_loop(function, step.loop);
-  if (step.factor < 1) throw invalid_input("the factor must be positive");
+  require_piece_size(step.factor);
+  require_room_for_loop(location);
   For& loop = location.loop();
   const Expr outer = expr::variable(outer_name(step));
   const Expr inner = expr::variable(inner_name(step));
@@ -78,7 +88,7 @@ void perform(Function& function, const step::Split& step) {
   For inner_loop{inner, analyzer.simplify(pieces.length), Serial{}, std::move(loop.body)};
   // Not simplified: even a loop of one iteration must show in the binding, which says whether it reduces.
   substitute(inner_loop.body, {{loop.variable, pieces.start + inner}});
-  loop = {outer, analyzer.simplify(pieces.count)};
+  loop = {outer, analyzer.simplify(pieces.count), Serial{}, {}, loop.auto_unroll};
   loop.body.push_back({std::move(inner_loop)});
 }
 
@@ -110,6 +120,7 @@ void perform(Function& function, const step::Fuse& step) {
   expr::Substitution replacements;
   for (size_t i = 0; i < nest.size(); ++i) replacements[nest[i]->variable] = parts[i];
   substitute(fused.body, replacements);
+  for (const For* loop : nest) fused.auto_unroll = std::max(fused.auto_unroll, loop->auto_unroll);
   *nest.front() = std::move(fused);
 }
 
@@ -121,7 +132,7 @@ void perform(Function& function, const step::Reorder& step) {
   for (size_t i = 0; i <= slots.back(); ++i) {
     const size_t slot = position_of(slots, i);
     const For& source = *nest[slot < slots.size() ? positions[slot] : i];
-    headers.push_back({source.variable, source.extent, source.kind});
+    headers.push_back({source.variable, source.extent, source.kind, {}, source.auto_unroll});
   }
   for (size_t outer = 0; outer < headers.size(); ++outer) {
     for (size_t inner = outer + 1; inner < headers.size(); ++inner) {
@@ -134,6 +145,7 @@ void perform(Function& function, const step::Reorder& step) {
   for (size_t i = 0; i < headers.size(); ++i) {
     nest[i]->variable = headers[i].variable;
     nest[i]->extent = headers[i].extent;
+    nest[i]->auto_unroll = headers[i].auto_unroll;
   }
 }
 

@@ -44,7 +44,7 @@ Placed locate_placed_block(Function& function, const std::string& name) {
     const For& loop = placed.own_loop(i);
     const Axis& axis = i < block.spatial.size() ? block.spatial[i] : block.reduced[i - block.spatial.size()];
     is_as_placed &= loop.body.size() == 1 && std::holds_alternative<Serial>(loop.kind) &&
-                    loop.variable.name() == name + "." + axis.variable.name() &&
+                    loop.auto_unroll == 0 && loop.variable.name() == name + "." + axis.variable.name() &&
                     contains(axis.binding, loop.variable);
   }
   if (!is_as_placed) throw invalid_input("its loops are already scheduled");

@@ -7,6 +7,13 @@
 #include "support/lists.h"
 
 namespace tilery::loop {
+
+void require_piece_size(int64_t size) {
+  // Index arithmetic on products of a few of these must not overflow.
+  constexpr int64_t kLargest = int64_t{1} << 24;
+  if (size < 1 || size > kLargest) throw invalid_input("the size of a piece must be from 1 to {}", kLargest);
+}
+
 bool is_untouched(const Location& location) {
   const Block& block = location.block();
   if (location.loops.size() != block.spatial.size() + block.reduced.size()) return false;
@@ -14,7 +21,9 @@ bool is_untouched(const Location& location) {
     const For& loop = *location.loops[i];
     const Axis& axis = i < block.spatial.size() ? block.spatial[i] : block.reduced[i - block.spatial.size()];
     const bool is_original = axis.binding == loop.variable && axis.extent == loop.extent;
-    if (!is_original || loop.body.size() != 1 || !std::holds_alternative<Serial>(loop.kind)) return false;
+    if (!is_original || loop.body.size() != 1 || loop.auto_unroll > 0 ||
+        !std::holds_alternative<Serial>(loop.kind))
+      return false;
   }
   return true;
 }

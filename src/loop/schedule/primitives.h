@@ -17,6 +17,8 @@ void perform(Function& function, const step::Unroll& step);
 void perform(Function& function, const step::Vectorize& step);
 void perform(Function& function, const step::Tensorize& step);
 void perform(Function& function, const step::Prefetch& step);
+void perform(Function& function, const step::Bind& step);
+void perform(Function& function, const step::Pragma& step);
 
 // Steps that move a block.
 void perform(Function& function, const step::Inline& step);
@@ -26,6 +28,7 @@ Function extract(Function& function, const step::Precompute& step);
 // Steps on buffers.
 void perform(Function& function, const step::CacheRead& step);
 void perform(Function& function, const step::CacheWrite& step);
+void perform(Function& function, const step::RFactor& step);
 void perform(Function& function, const step::TransformLayout& step);
 
 // The names that steps give.
@@ -36,12 +39,15 @@ inline std::string cache_name(const step::CacheRead& step) {
   return step.block + "_in" + std::to_string(step.operand);
 }
 inline std::string cache_name(const step::CacheWrite& step) { return step.block + "_acc"; }
+inline std::string partials_name(const std::string& block) { return block + "_rf"; }
 
 // A serial loop that holds only blocks and loops, and is not part of a tile.
 Location locate_free_loop(Function& function, const std::string& name);
 // Whether a block is still alone in its original loops.
 bool is_untouched(const Location& location);
 Location locate_untouched_block(Function& function, const std::string& name);
+// For a split's factor or a panel's width.
+void require_piece_size(int64_t size);
 // Tensorize checked its operands, so they may not change afterwards.
 void require_no_tile_reads(Function& function, const Buffer& buffer);
 // Why a block cannot be computed elsewhere; empty if it can.

@@ -14,6 +14,7 @@ Schedule::Schedule(Function function, const Trace& replay) : function_(std::move
 
 void Schedule::apply(const Step& step) {
   try {
+    if (trace_.size() == kMostSteps) throw invalid_input("a schedule has at most {} steps", kMostSteps);
     std::visit(Overloaded{[&](const step::Precompute& s) { precomputed_.push_back(extract(function_, s)); },
                           [&](const auto& s) { perform(function_, s); }},
                step);
@@ -36,16 +37,23 @@ std::string Schedule::fuse(const std::vector<std::string>& loops) {
   return fused_name(step);
 }
 
-std::string Schedule::cache_read(const std::string& block, int operand) {
-  const step::CacheRead step{block, operand};
+std::string Schedule::cache_read(const std::string& block, int operand, MemoryScope scope) {
+  const step::CacheRead step{block, operand, scope};
   apply(step);
   return cache_name(step);
 }
 
-std::string Schedule::cache_write(const std::string& block) {
-  const step::CacheWrite step{block};
+std::string Schedule::cache_write(const std::string& block, MemoryScope scope) {
+  const step::CacheWrite step{block, scope};
   apply(step);
   return cache_name(step);
+}
+
+std::string Schedule::rfactor(const std::string& loop, int at) {
+  const std::vector<std::string> before = blocks();
+  apply(step::RFactor{loop, at});
+  const std::vector<std::string> after = blocks();
+  return *std::ranges::mismatch(before, after).in2;
 }
 
 std::vector<std::string> Schedule::blocks() const {

@@ -6,6 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include "loop/ir.h"
+
 namespace tilery::loop::step {
 
 // What a split does when the factor does not divide the extent.
@@ -49,7 +51,7 @@ struct Vectorize {
   int lanes;
 };
 
-// Gives a nest to the register tile. From `loop` inwards it has all the reduction loops of a sum of products,
+// Gives a nest to the register tile. From `loop` inwards it has reduction loops of a sum of products,
 // then rows, then columns. The first factor is the same in every column and the second in every row.
 struct Tensorize {
   std::string loop;
@@ -61,6 +63,20 @@ struct Prefetch {
   std::string loop;
   std::string across;
   int64_t panels_ahead = 1;
+};
+
+// Runs a loop as an axis of a GPU's grid: one of `Bound::kAxisNames`. A CPU runs the outermost loop of blocks
+// in parallel, and the others in order.
+struct Bind {
+  std::string loop;
+  std::string axis;
+};
+
+// A hint that lowering acts on, after all other steps. The one name is "auto_unroll_max_step".
+struct Pragma {
+  std::string loop;
+  std::string name;
+  int64_t value;
 };
 
 // Computes a block where it is read.
@@ -76,15 +92,25 @@ struct ComputeAt {
 };
 
 // Stores an operand of a block's value in the block "<block>_in<operand>", indexed by the axes that it uses:
-// the spatial ones, with the reduced ones before the last.
+// the spatial ones, with the reduced ones before the last. A value that is one load is its own operand 0.
 struct CacheRead {
   std::string block;
   int operand;
+  MemoryScope scope = MemoryScope::Global;
 };
 
 // Computes into the block "<block>_acc", and leaves a copy in the block's place.
 struct CacheWrite {
   std::string block;
+  MemoryScope scope = MemoryScope::Global;
+};
+
+// Gives each iteration of a reduction loop a partial result of its own, along dimension `at` of the block
+// "<block>_rf"; the block then combines those. `at` may count from the end. Both blocks get new loops, so
+// only reduction loops may have been scheduled.
+struct RFactor {
+  std::string loop;
+  int at = -1;
 };
 
 // Makes `count` neighbouring dimensions one. No element moves.
@@ -116,12 +142,26 @@ struct Precompute {
 
 namespace tilery::loop {
 
-using Step = std::variant<step::Split, step::Fuse, step::Reorder, step::Parallelize, step::Unroll,
-                          step::Vectorize, step::Tensorize, step::Prefetch, step::Inline, step::ComputeAt,
-                          step::CacheRead, step::CacheWrite, step::TransformLayout, step::Precompute>;
+using Step =
+    std::variant<step::Split, step::Fuse, step::Reorder, step::Parallelize, step::Unroll, step::Vectorize,
+                 step::Tensorize, step::Prefetch, step::Bind, step::Pragma, step::Inline, step::ComputeAt,
+                 step::CacheRead, step::CacheWrite, step::RFactor, step::TransformLayout, step::Precompute>;
 using Trace = std::vector<Step>;
 
 // "split relu.i0 by 6, balanced"
 std::string to_string(const Step& step);
+std::vector<std::string> to_lines(const Trace& trace);
+
+// A saved schedule: a line with the format's version, and then one for each step.
+std::string to_text(const Trace& trace);
+
+// These read what those above write. Anything else is an InvalidInput error.
+Step parse_step(std::string_view line);
+Trace parse_lines(std::span<const std::string> lines);
+Trace parse_trace(std::string_view text);
+MemoryScope parse_scope(std::string_view name);
+
+inline constexpr size_t kMostSteps = 4096;
+inline constexpr int kTraceVersion = 1;
 
 }  // namespace tilery::loop

@@ -2,8 +2,11 @@
 
 #include <unistd.h>
 
+#include <csignal>
+
 #include "runtime/rpc/handshake.h"
 #include "runtime/rpc/messages.h"
+#include "runtime/rpc/server.h"
 #include "runtime/rpc/tcp.h"
 #include "support/text.h"
 
@@ -18,8 +21,27 @@ constexpr std::chrono::milliseconds kPollInterval{100};
 
 Connection::Connection(std::string_view remote, const ConnectOptions& options)
     : name_(fmt::format("the remote '{}'", remote)), timeout_(options.timeout), owner_(getpid()) {
+  start(options, [&] { open(trimmed(remote), options); });
+}
+
+Connection::Connection(const Limits& limits, const ConnectOptions& options)
+    : name_("the child process"), timeout_(options.timeout), owner_(getpid()) {
+  start(options, [&] {
+    std::pair<File, File> sockets = socket_pair();
+    command_ = Process::fork(SIGTERM, [&] {
+      dup2(sockets.second.descriptor(), STDIN_FILENO);
+      dup2(STDIN_FILENO, STDOUT_FILENO);
+      close_descriptors_but({});
+      serve_standard_streams(limits);
+    });
+    channel_.emplace(std::move(sockets.first), "the server");
+  });
+}
+
+void Connection::start(const ConnectOptions& options, const std::function<void()>& open_channel) {
   try {
-    open(trimmed(remote), options);
+    open_channel();
+    greet_server(*channel_, options.key, !command_, {timeout_, options.poll});
     const auto welcome = unpack<Welcome>(receive_answer({timeout_, options.poll}, {}).payload);
     machine_ = welcome.machine;
     most_bytes_ = welcome.most_bytes;
@@ -45,7 +67,6 @@ void Connection::open(std::string_view remote, const ConnectOptions& options) {
     if (options.key.empty()) throw invalid_input("TCP needs the server's key; set TILERY_KEY, or give one");
     channel_.emplace(connect_to(address, patience), "the server");
   }
-  greet_server(*channel_, options.key, !command_, patience);
 }
 
 Message Connection::receive_answer(const Patience& patience,
@@ -84,7 +105,7 @@ Error Connection::fail(const Error& cause, bool was_cut) {
   if (was_cut && !is_closing_ && command_ && command_->ends_within(kTimeToExit / 4))
     why_closed_ += "; the command " + command_->ending();
   disconnect();
-  return Error(cause.kind(), why_closed_).within(name_);
+  return Error(cause.kind(), why_closed_, cause.backtrace()).within(name_);
 }
 
 // At the end of its input, a server removes its files and exits.

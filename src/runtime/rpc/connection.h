@@ -6,6 +6,7 @@
 
 #include "runtime/machine.h"
 #include "runtime/rpc/process.h"
+#include "runtime/rpc/session.h"
 
 namespace tilery::runtime::rpc {
 
@@ -37,6 +38,8 @@ class Connection {
 
   // "exec:COMMAND", or an address; see tcp.h.
   Connection(std::string_view remote, const ConnectOptions& options);
+  // To a server in a copy of this process.
+  Connection(const Limits& limits, const ConnectOptions& options);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
@@ -52,6 +55,7 @@ class Connection {
 
  private:
   void open(std::string_view remote, const ConnectOptions& options);
+  void start(const ConnectOptions& options, const std::function<void()>& open_channel);
   Message exchange(MessageKind kind, std::string_view payload, const Patience& patience,
                    const std::function<void(std::string_view)>& on_observed);
   Message receive_answer(const Patience& patience, const std::function<void(std::string_view)>& on_observed);

@@ -38,11 +38,11 @@ Error error_from(std::string_view payload) {
   const auto failure = unpack<Failure>(payload);
   if (failure.kind < 0 || failure.kind > static_cast<int64_t>(ErrorKind::Internal))
     throw malformed("an error is of an unknown kind");
-  return {static_cast<ErrorKind>(failure.kind), failure.message};
+  return {static_cast<ErrorKind>(failure.kind), failure.message, failure.backtrace};
 }
 
 std::string pack_error(const Error& error) {
-  return pack(Failure{static_cast<int64_t>(error.kind()), error.what()});
+  return pack(Failure{static_cast<int64_t>(error.kind()), error.what(), std::string(error.backtrace())});
 }
 
 }  // namespace tilery::runtime::rpc

@@ -34,8 +34,9 @@ auto fields_of(RecordOf<Welcome> auto& m) { return std::tie(m.machine, m.most_by
 struct Failure {
   int64_t kind = 0;  // an ErrorKind
   std::string message;
+  std::string backtrace;
 };
-auto fields_of(RecordOf<Failure> auto& m) { return std::tie(m.kind, m.message); }
+auto fields_of(RecordOf<Failure> auto& m) { return std::tie(m.kind, m.message, m.backtrace); }
 
 // The next piece of a file for the next Load.
 struct Upload {

@@ -14,6 +14,8 @@
 #include <thread>
 #include <vector>
 
+#include "support/lists.h"
+
 namespace tilery::runtime::rpc {
 
 Process Process::fork(int on_orphaned, const std::function<void()>& body) {
@@ -97,6 +99,16 @@ bool Process::ends_within(Seconds time) {
 std::string Process::ending() const {
   if (!WIFSIGNALED(status_)) return fmt::format("exited with status {}", WEXITSTATUS(status_));
   return fmt::format("died of signal {} ({})", WTERMSIG(status_), strsignal(WTERMSIG(status_)));
+}
+
+void close_descriptors_but(const std::vector<int>& kept) {
+  std::vector<int> open;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", error))
+    open.push_back(std::stoi(entry.path().filename()));
+  for (const int descriptor : open) {
+    if (descriptor > STDERR_FILENO && !has(kept, descriptor)) close(descriptor);
+  }
 }
 
 }  // namespace tilery::runtime::rpc

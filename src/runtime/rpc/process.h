@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <vector>
 
 #include "runtime/rpc/channel.h"
 
@@ -11,8 +12,8 @@ namespace tilery::runtime::rpc {
 // A child process, which is killed if it outlives this object.
 class Process {
  public:
-  // Runs `body` in a copy of this process, which must have one thread. The copy gets `on_orphaned` when this
-  // one dies.
+  // Runs `body` in a copy of this process, where it must need no lock that another thread may hold. The copy
+  // gets `on_orphaned` when the calling thread dies.
   static Process fork(int on_orphaned, const std::function<void()>& body);
   // Runs a shell command with `socket` as its standard input and output.
   static Process spawn(const std::string& command, const File& socket);
@@ -34,5 +35,9 @@ class Process {
   pid_t id_;  // zero once it has ended
   int status_ = 0;
 };
+
+// For a copy of a process, so that it keeps none of the original's files and sockets open. The standard
+// streams stay.
+void close_descriptors_but(const std::vector<int>& kept);
 
 }  // namespace tilery::runtime::rpc

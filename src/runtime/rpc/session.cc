@@ -9,6 +9,7 @@
 #include "runtime/rpc/messages.h"
 #include "runtime/rpc/process.h"
 #include "runtime/rpc/worker.h"
+#include "support/backtrace.h"
 
 namespace tilery::runtime::rpc {
 namespace {
@@ -60,6 +61,7 @@ class Session {
     to_worker_.close();
     const rlimit no_core_file{};
     setrlimit(RLIMIT_CORE, &no_core_file);
+    write_backtrace_on_crash(last_words_.descriptor());
     std::filesystem::current_path(folder_);
     Channel channel(std::move(socket), "the server");
     work(channel, folder_, limits_.bytes);
@@ -70,8 +72,13 @@ class Session {
     const auto watch_clock = [&] {
       patience_.poll();
       if (Clock::now() - start > limits_.request) {
-        throw invalid_input("the request took longer than the server's --timeout of {:g} s, and was stopped",
-                            limits_.request.count());
+        worker_.signal(SIGABRT);
+        worker_.ends_within(kTimeToSayFarewell);
+        throw Error(
+            ErrorKind::InvalidInput,
+            fmt::format("the request took longer than the server's --timeout of {:g} s, and was stopped",
+                        limits_.request.count()),
+            last_words_.contents());
       }
     };
     const Patience with_worker{.poll = watch_clock};
@@ -93,8 +100,9 @@ class Session {
     try {
       talk();
     } catch (const Disconnected&) {
-      throw invalid_model("the model crashed: its process on the server {}",
-                          worker_.ends_within(kTimeToDie) ? worker_.ending() : "stopped answering");
+      const std::string ending = worker_.ends_within(kTimeToDie) ? worker_.ending() : "stopped answering";
+      throw Error(ErrorKind::InvalidModel, "the model crashed: its process on the server " + ending,
+                  last_words_.contents());
     }
   }
 
@@ -102,6 +110,7 @@ class Session {
   Limits limits_;
   Patience patience_;
   std::filesystem::path folder_;
+  File last_words_ = File::in_memory("backtrace");
   Channel to_worker_;
   Process worker_;
 };

@@ -1,4 +1,4 @@
-#include "cli/progress_bar.h"
+#include "support/progress_bar.h"
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>
@@ -9,7 +9,7 @@
 
 #include "support/text.h"
 
-namespace tilery::cli {
+namespace tilery {
 namespace {
 
 constexpr size_t kBarWidth = 30;
@@ -22,8 +22,11 @@ ProgressBar::ProgressBar() {
   if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0) columns_ = window.ws_col > 0 ? window.ws_col : 80;
 }
 
-ProgressBar::~ProgressBar() {
+ProgressBar::~ProgressBar() { erase(); }
+
+void ProgressBar::erase() {
   if (!line_.empty()) std::fputs(kEraseLine, stderr);
+  line_.clear();
 }
 
 void ProgressBar::show(std::string_view step, double done) {
@@ -38,4 +41,4 @@ void ProgressBar::show(std::string_view step, double done) {
   std::fputs((kEraseLine + line_).c_str(), stderr);
 }
 
-}  // namespace tilery::cli
+}  // namespace tilery

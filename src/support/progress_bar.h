@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace tilery::cli {
+namespace tilery {
 
 // One line of standard error, redrawn in place and erased at the end. Shown only on a terminal.
 class ProgressBar {
@@ -15,10 +15,12 @@ class ProgressBar {
 
   // `done` runs from 0 to 1.
   void show(std::string_view step, double done);
+  // Makes room for a message.
+  void erase();
 
  private:
   size_t columns_ = 0;
   std::string line_;
 };
 
-}  // namespace tilery::cli
+}  // namespace tilery

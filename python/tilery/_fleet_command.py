@@ -1,0 +1,48 @@
+"""What `tilery tune --fleet` runs, with its options as JSON."""
+
+import json
+import logging
+import signal
+import sys
+from typing import Any
+
+import numpy as np
+
+import tilery
+
+
+def read_inputs(path: str) -> dict[str, Any]:
+    try:
+        return dict(np.load(path)) if path else {}
+    except (OSError, ValueError, TypeError) as error:
+        raise tilery.InvalidInput(f"cannot read the inputs {path!r}: {error}") from error
+
+
+def run(options: dict[str, Any]) -> None:
+    plot, as_json, targets = options.pop("plot"), options.pop("json"), options.pop("target")
+    devices = {
+        name: remote or None for name, _, remote in (text.partition("=") for text in options["devices"])
+    }
+    options |= {"devices": devices or None, "inputs": read_inputs(options["inputs"])}
+    options |= {name: options[name] or None for name in ("threads", "trials", "timeout")}
+    result = tilery.tune(target=targets[0] if targets else None, **options)
+    if plot:
+        result.plot(plot)
+    sys.stdout.write(json.dumps(result.summary, indent=2) + "\n" if as_json else str(result))
+
+
+def main() -> int:
+    logging.basicConfig(format="tilery: %(message)s")
+    try:
+        run(json.loads(sys.argv[1]))
+    except KeyboardInterrupt:
+        logging.warning("interrupted; every finished record is saved, and the same command resumes")
+        return 128 + signal.SIGINT
+    except tilery.Error as error:
+        logging.error("error: %s", error)
+        return {tilery.Unsupported: 3, tilery.InternalError: 70}.get(type(error), 1)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

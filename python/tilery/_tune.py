@@ -1,0 +1,181 @@
+from __future__ import annotations
+
+import contextlib
+import json
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tilery import _runtime
+from tilery._compile import ModelLike, make_request
+from tilery._convert import StrPath, encode_path, to_float, to_integer, to_name
+from tilery._errors import InvalidInput
+from tilery._target import Target, TargetLike
+
+if TYPE_CHECKING:
+    from tilery import _compiler
+    from tilery._graph import CustomOperators
+
+LOG = logging.getLogger("tilery")
+
+
+class TuningResult:
+    """What a search found. Printing it gives a table, and `summary` is what `tilery tune --json` prints."""
+
+    __module__ = "tilery"
+
+    def __init__(self, summary: str, table: str, plot: str) -> None:
+        self.summary: dict[str, Any] = json.loads(summary)
+        self._table = table
+        self._plot = plot
+
+    @property
+    def speedup(self) -> float:
+        """The model's time with its default schedules, over that with the winners."""
+        return float(self.summary["speedup"])
+
+    def plot(self, path: StrPath) -> None:
+        """Draws the gain over time, as SVG."""
+        try:
+            Path(path).write_text(self._plot)
+        except OSError as error:
+            raise InvalidInput(f"cannot write {str(path)!r}: {error.strerror}") from error
+
+    def _repr_svg_(self) -> str:
+        return self._plot
+
+    def __str__(self) -> str:
+        return self._table
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is tuned, in a form that can be sent to another process."""
+
+    model: ModelLike | Callable[[], ModelLike]
+    shapes: Mapping[str, Sequence[int]] | None
+    dims: Mapping[str, int | tuple[int, int]] | None
+    output_names: Sequence[str] | None
+    winograd: bool
+    custom_ops: CustomOperators | None
+
+    def workbench(self, target: TargetLike) -> _compiler.Workbench:
+        from tilery import _compiler, _graph
+
+        model: Any = self.model
+        if callable(model) and not _graph.native_graph(model):
+            model = model()
+        options = (self.shapes, self.dims, self.output_names, self.winograd, self.custom_ops)
+        return _compiler.Workbench(make_request(model, [target], *options))
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """How it is run, in such a form too."""
+
+    key: str
+    threads: int
+    inputs: Mapping[str, Any]
+    sizes: dict[str, int]
+
+    def setup(self, remote: str | None) -> _compiler.Setup:
+        from tilery import _compiler, _expr
+
+        inputs = {
+            to_name(name): _expr.native_constant(value, f"input {name!r}")
+            for name, value in self.inputs.items()
+        }
+        return _compiler.Setup(
+            None if remote is None else to_name(remote), self.key, self.threads, inputs, self.sizes
+        )
+
+
+def tune(
+    model: ModelLike | Callable[[], ModelLike],
+    db: StrPath,
+    budget: float | str = "10m",
+    target: TargetLike | None = None,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    dims: Mapping[str, int | tuple[int, int]] | None = None,
+    *,
+    output_names: Sequence[str] | None = None,
+    winograd: bool = True,
+    custom_ops: CustomOperators | None = None,
+    inputs: Mapping[str, Any] | None = None,
+    at: Mapping[str, int] | None = None,
+    threads: int | None = None,
+    remote: str | None = None,
+    key: str | None = None,
+    fleet: Any = None,
+    devices: Sequence[str] | Mapping[str, str | None] | None = None,
+    trials: int | None = None,
+    first_valid: bool = False,
+    search: str = "guided",
+    seed: int = 0,
+    timeout: float | str | None = None,
+    progress: bool = True,
+) -> TuningResult:
+    """Searches for faster schedules, and adds what it learns to `db`, for `compile(..., db=db)`.
+
+    Ctrl-C loses no finished record, and the same call resumes. Messages go to the logger "tilery".
+
+    Args:
+        model: As for `compile`, as are `shapes` to `custom_ops`; or a function that returns it.
+        budget: Wall-clock time, in seconds or as "90s", "10m" or "2h".
+        target: The default is the current Target, or else that of the machine that measures.
+        inputs: To measure on, by name. The default is seeded random ones.
+        at: The sizes to measure at, of the dimensions that stay symbolic.
+        remote: Measures on another machine; this and `key` are as for `connect`.
+        fleet: A Dask `distributed` client, or its scheduler's address, whose workers build and measure.
+        devices: The fleet's resources that stand for devices, each with a remote or with None for the
+            worker's own machine. The default is one device for each host.
+        trials: At most this many candidates for a kernel.
+        first_valid: Stops at each kernel's first valid candidate.
+        search: "guided" or "random".
+        timeout: After which a candidate counts as hung. The default is 10 s and the time of 50 runs.
+        progress: Whether to show a bar on a terminal.
+    """
+    from tilery import _compiler
+
+    start = time.monotonic()
+
+    def seconds(value: float | str, what: str) -> float:
+        return _compiler.parse_duration(value) if isinstance(value, str) else to_float(value, what)
+
+    if search not in ("guided", "random"):
+        raise InvalidInput(f"search must be 'guided' or 'random', not {search!r}")
+    if inputs and at:
+        raise InvalidInput("`inputs` have their sizes, so `at` cannot be given too")
+    if (remote is not None and fleet is not None) or (devices is not None and fleet is None):
+        raise InvalidInput("give either `remote`, or a `fleet` with its `devices`")
+    options = {
+        "db": encode_path(db),
+        "budget": seconds(budget, "the budget"),
+        "trials": None if trials is None else to_integer(trials, "trials", 1),
+        "first_valid": bool(first_valid),
+        "guided": search == "guided",
+        "seed": to_integer(seed, "the seed"),
+        "timeout": None if timeout is None else seconds(timeout, "the timeout"),
+        "progress": bool(progress),
+    }
+    subject = Subject(model, shapes, dims, output_names, winograd, custom_ops)
+    count = 0 if threads is None else to_integer(threads, "threads", 1, _runtime.max_threads)
+    sizes = {to_name(name): to_integer(size, f"the size of {name!r}") for name, size in (at or {}).items()}
+    conditions = Conditions(to_name(key or ""), count, inputs or {}, sizes)
+    setup = conditions.setup(remote)
+    target = target or Target.current()
+
+    with contextlib.ExitStack() as stack:
+        measurer = None
+        if fleet is None:
+            workbench = subject.workbench(target or setup.target())
+        else:
+            from tilery import _fleet
+
+            measurer = stack.enter_context(_fleet.Fleet(fleet, devices, conditions))
+            workbench = measurer.start(subject, target)
+        options["spent"] = time.monotonic() - start
+        return TuningResult(*workbench.search(setup, options, lambda text: LOG.warning("%s", text), measurer))

@@ -1,0 +1,125 @@
+#include "cli/tune.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "cli/npz.h"
+#include "runtime/rpc/handshake.h"
+#include "support/progress_bar.h"
+#include "support/text.h"
+#include "tune/measure.h"
+
+namespace tilery::cli {
+namespace {
+
+volatile std::sig_atomic_t stop_signal = 0;
+
+struct Interrupted : std::exception {};
+
+// A second signal ends the process at once.
+void stop_on_signals() {
+  struct sigaction action{};
+  action.sa_handler = [](int number) { stop_signal = number; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
+}
+
+tune::Setup setup_of(const TuneCommand& command) {
+  tune::Setup setup{.remote = command.remote.address, .threads = command.threads, .sizes = command.sizes};
+  if (setup.remote)
+    setup.connection = {runtime::rpc::find_key(command.remote.key_file),
+                        runtime::rpc::Seconds(command.remote.timeout)};
+  if (command.inputs.empty()) return setup;
+  for (NamedArray& array : read_npz(command.inputs)) setup.inputs[array.name] = std::move(array.tensor);
+  return setup;
+}
+
+// Dask is a Python library, so the Python package takes over: that beside this program, if there is one.
+[[noreturn]] void hand_over_to_python(const TuneCommand& command) {
+  const tune::SearchOptions& search = command.search;
+  nlohmann::json request{{"model", command.model},
+                         {"db", search.database.native()},
+                         {"budget", search.budget},
+                         {"target", command.options.targets},
+                         {"shapes", command.options.shapes},
+                         {"dims", nlohmann::json::object()},
+                         {"output_names", command.options.output_names},
+                         {"winograd", command.options.winograd},
+                         {"at", command.sizes},
+                         {"inputs", command.inputs},
+                         {"threads", command.threads},
+                         {"trials", search.trials.value_or(0)},
+                         {"first_valid", search.stops_at_first_valid},
+                         {"search", search.is_guided ? "guided" : "random"},
+                         {"seed", search.seed},
+                         {"timeout", search.timeout.value_or(0)},
+                         {"fleet", command.fleet},
+                         {"devices", command.devices},
+                         {"plot", command.plot},
+                         {"json", command.json}};
+  for (const auto& [name, range] : command.options.dims) request["dims"][name] = {range.min, range.max};
+  const std::string text = request.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+  const std::filesystem::path beside =
+      std::filesystem::read_symlink("/proc/self/exe").replace_filename("python3");
+  const char* chosen = std::getenv("TILERY_PYTHON");
+  const std::string python = chosen                              ? chosen
+                             : access(beside.c_str(), X_OK) == 0 ? beside.native()
+                                                                 : "python3";
+  execlp(python.c_str(), python.c_str(), "-m", "tilery._fleet_command", text.c_str(), nullptr);
+  throw unsupported("--fleet needs Python with the packages tilery and distributed, and cannot run '{}': {}",
+                    python, last_system_error());
+}
+
+}  // namespace
+
+void tune_model(const TuneCommand& command) {
+  const double start = runtime::wall_clock().now();
+  std::optional<AtomicFile> plot;
+  for (const std::filesystem::path kept : {command.model, command.search.database.native()}) {
+    if (!command.plot.empty() &&
+        weakly_canonical(absolute(kept)) == weakly_canonical(std::filesystem::absolute(command.plot)))
+      throw invalid_input("writing the plot would replace '{}'", kept.native());
+  }
+  if (!command.fleet.empty()) hand_over_to_python(command);
+  if (!command.plot.empty()) plot.emplace(command.plot);
+  const tune::Setup setup = setup_of(command);
+  driver::CompileOptions options = command.options;
+  if (options.targets.empty()) options.targets = {target_of(setup)};
+  const tune::Workbench bench(std::filesystem::path(command.model), options);
+  check_sizes(bench.by_default()->manifest().entries.front(), setup);
+
+  ProgressBar bar;
+  tune::Summary summary;
+  tune::SearchOptions search = command.search;
+  search.spent = runtime::wall_clock().now() - start;
+  search.on_progress = [&](const tune::Summary& so_far) {
+    if (so_far.history.size() != summary.history.size()) summary = so_far;
+    bar.show(progress_text(so_far), so_far.seconds / so_far.budget);
+  };
+  search.on_message = [&](std::string_view message) {
+    bar.erase();
+    std::cerr << "tilery: " << printable(message) << '\n';
+  };
+  search.poll = [] {
+    if (stop_signal != 0) throw Interrupted();
+  };
+  stop_on_signals();
+  try {
+    tune::LocalMeasurer measurer(bench, setup);
+    summary = tune::tune(bench, measurer, search);
+  } catch (const Interrupted&) {
+    search.on_message("interrupted; every finished record is saved, and the same command resumes");
+  }
+  bar.erase();
+  if (plot) {
+    plot->file().write(bytes_of(to_svg(summary)));
+    plot->commit();
+  }
+  if (stop_signal != 0) std::raise(stop_signal);
+  std::cout << (command.json ? to_json(summary) : to_table(summary));
+}
+
+}  // namespace tilery::cli

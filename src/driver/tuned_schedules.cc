@@ -1,0 +1,50 @@
+#include "driver/tuned_schedules.h"
+
+#include "support/lists.h"
+
+namespace tilery::driver {
+
+std::vector<std::string> target_keys(const std::vector<target::CpuTarget>& targets) {
+  std::vector<std::string> keys;
+  for (const target::CpuTarget& target : targets) {
+    add_once(keys, records::target_key(target));
+    if (target.for_other_widths) add_once(keys, records::target_key(*target.for_other_widths));
+  }
+  return keys;
+}
+
+loop::Trace checked_trace(const Kernel& kernel, const std::vector<std::string>& steps) {
+  return loop::Schedule(kernel.reference, loop::parse_lines(steps)).trace();
+}
+
+TunedSchedules::TunedSchedules(const std::filesystem::path& path,
+                               const std::vector<target::CpuTarget>& targets)
+    : name_(path), database_(path), warnings_(database_.warnings()) {
+  if (const auto warning = database_.warning_about_targets(target_keys(targets)))
+    warnings_.push_back(*warning);
+}
+
+std::optional<loop::Trace> TunedSchedules::find(const Kernel& kernel) {
+  const std::string key = records::kernel_key(kernel.reference);
+  const std::string target = records::target_key(*kernel.target);
+  has_matched_ |= !database_.about(key, target).empty();
+  const records::Record* winner = database_.winner(key, target);
+  if (!winner) return std::nullopt;
+  try {
+    return checked_trace(kernel, winner->schedule);
+  } catch (const Error& error) {
+    warnings_.push_back(
+        fmt::format("'{}': {} keeps its default schedule, since its record does not apply: {}", name_,
+                    kernel.reference.name, error.what()));
+    return std::nullopt;
+  }
+}
+
+std::vector<std::string> TunedSchedules::warnings() const {
+  if (has_matched_) return warnings_;
+  return concatenated(warnings_, {fmt::format("'{}' has no record for this model's kernels on this target; "
+                                              "tune with the shapes and the target that you compile with",
+                                              name_)});
+}
+
+}  // namespace tilery::driver

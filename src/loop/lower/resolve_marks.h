@@ -1,0 +1,10 @@
+#pragma once
+
+#include "loop/ir.h"
+
+namespace tilery::loop {
+
+// Gives bound loops, and those under a pragma, the kinds that a CPU runs them with.
+void resolve_marks(Body& body);
+
+}  // namespace tilery::loop

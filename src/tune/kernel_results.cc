@@ -1,0 +1,58 @@
+#include "tune/kernel_results.h"
+
+#include <algorithm>
+#include <array>
+
+#include "driver/divergence.h"
+
+namespace tilery::tune {
+namespace {
+
+// Empty if they agree.
+std::string describe_difference(const runtime::Tensor& actual, const runtime::Tensor& expected) {
+  if (actual.dtype() != expected.dtype() || actual.bytes().size() != expected.bytes().size())
+    return "has another size than the default schedule's";
+  if (text_of(actual.bytes()) == text_of(expected.bytes())) return "";
+  const DType dtype = expected.dtype();
+  if (!is_float(dtype)) return "differs from the default schedule's";
+  const double error = driver::relative_error(driver::numbers_of(dtype, actual.bytes()),
+                                              driver::numbers_of(dtype, expected.bytes()));
+  if (error <= driver::tolerance_for(dtype, {})) return "";
+  return fmt::format("differs from the default schedule's, with a relative error of {:.2g}", error);
+}
+
+}  // namespace
+
+KernelResults::KernelResults(const runtime::Runnable& model, std::span<const runtime::TensorView> inputs,
+                             Poll poll)
+    : model_(model), poll_(std::move(poll)) {
+  model.run_with(inputs, *this);
+  results_.insert(results_.end(), outputs_.begin(), outputs_.end());
+}
+
+void* KernelResults::allocate(size_t output, std::span<const int64_t> shape) {
+  return outputs_.emplace_back(Result{"", {model_.signature().outputs[output].dtype, shape}})
+      .tensor.bytes()
+      .data();
+}
+
+void KernelResults::observe(const runtime::CallSite& site, DType dtype, Bytes result) {
+  if (seen_[site.kernel]++ >= site.results.size()) return;
+  const runtime::Tensor copy(dtype, std::array{std::ssize(result) / int64_t{size_in_bytes(dtype)}});
+  std::ranges::copy(result.first(copy.bytes().size()), copy.bytes().begin());
+  results_.push_back({model_.artifact().plan(model_.variant()).kernels.at(site.kernel).symbol, copy});
+}
+
+std::optional<KernelResults::Difference> KernelResults::difference_from(const KernelResults& expected) const {
+  if (!std::ranges::equal(results_, expected.results_, {}, &Result::kernel, &Result::kernel))
+    return Difference{"", "the run calls other kernels than with the default schedules"};
+  for (size_t i = 0; i < results_.size(); ++i) {
+    const auto& [kernel, tensor] = results_[i];
+    if (const std::string problem = describe_difference(tensor, expected.results_[i].tensor);
+        !problem.empty())
+      return Difference{kernel, (kernel.empty() ? "an output " : "its result ") + problem};
+  }
+  return std::nullopt;
+}
+
+}  // namespace tilery::tune

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <mutex>
+
+#include "driver/compilation.h"
+#include "runtime/artifact.h"
+#include "tune/job.h"
+
+namespace tilery::tune {
+
+// Held while compiling in this process and while copying it, so that no copy starts with a lock that is
+// taken.
+std::mutex& fork_mutex();
+
+// One model, compiled with its default schedules and ready to be compiled with others. Threads may share it.
+class Workbench {
+ public:
+  Workbench(const driver::ModelSource& source, driver::CompileOptions options);
+
+  const std::string& target_spelling() const { return target_spelling_; }
+  const std::vector<target::CpuTarget>& targets() const { return model_->targets(); }
+  const std::deque<driver::Kernel>& kernels() const { return kernels_->kernels(); }
+  const std::shared_ptr<const runtime::Artifact>& by_default() const { return by_default_; }
+
+  // The artifact of one variant. A child process builds it, so a crash or a hang is only an error.
+  File build(const std::vector<Assignment>& variant, const Poll& poll) const;
+
+ private:
+  void write(const std::vector<Assignment>& variant, File& artifact) const;
+
+  std::string target_spelling_;
+  std::optional<driver::Compilation> model_;
+  std::optional<driver::KernelSet> kernels_;
+  mutable driver::CodeCache cache_;  // only a child's copy changes
+  std::shared_ptr<const runtime::Artifact> by_default_;
+  double seconds_to_build_ = 0;
+};
+
+}  // namespace tilery::tune

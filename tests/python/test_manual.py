@@ -1,0 +1,94 @@
+"""The code in the manual's pages on graphs, kernels and tuning."""
+
+import shlex
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from models import MODELS, tokens
+from op_harness import random
+from pages import blocks_of, run_page
+from samples import cli, parse
+from small_models import with_weights
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+def test_the_tutorial_ends_with_the_kinds_of_step_that_the_rules_take() -> None:
+    """Its own code checks each step's values, and `make bench-matmul` their speed."""
+    page = run_page("tutorial.md")
+
+    def kinds(schedule) -> set[str]:
+        return {step.split()[0] for step in schedule.trace.splitlines()}
+
+    assert list(page["built"]) == [
+        "plain loops",
+        "vectors",
+        "threads",
+        "tiles",
+        "register tile",
+        "automatic",
+    ]
+    assert {"cache_read", "tensorize", "parallel"} <= kinds(page["s"]) & kinds(page["automatic"])
+
+
+def small_stand_ins() -> None:
+    classifier = parse("""
+        g (float[1, 3, 224, 224] pixel_values) => (float[1, 5] logits) {
+            features = Conv <strides = [7, 7]> (pixel_values, w)
+            most = GlobalMaxPool(features)
+            logits = Flatten(most)
+        }""")
+    encoder = parse("""
+        g (int64[b, n] input_ids, int64[b, n] attention_mask, int64[b, n] token_type_ids)
+            => (float[b, n, 7] states) {
+            types = Add(token_type_ids, attention_mask)
+            rows = Sub(input_ids, types)
+            states = Gather(table, rows)
+        }""")
+    onnx.save(with_weights(classifier, w=(5, 3, 7, 7)), "resnet18.onnx")
+    onnx.save(with_weights(encoder, table=(30000, 7)), "minilm.onnx")
+
+
+def real_models() -> None:
+    for name in "resnet18", "minilm":
+        Path(f"{name}.onnx").write_bytes(MODELS[name].fetch().read_bytes())
+
+
+@pytest.mark.parametrize("provide", [small_stand_ins, pytest.param(real_models, marks=pytest.mark.models)])
+def test_processing_around_a_model_matches_onnx_runtime_and_numpy(provide) -> None:
+    provide()
+    page = run_page("graphs.md")
+
+    pixels = np.random.default_rng(0).integers(0, 256, (1, 224, 224, 3), np.uint8)
+    image = ((pixels / np.float32(255) - page["mean"]) / page["deviation"]).transpose(0, 3, 1, 2)
+    (logits,) = onnxruntime.InferenceSession("resnet18.onnx").run(None, {"pixel_values": image})
+    (probabilities,) = page["classifier"].load().run({"pixels": pixels}).values()
+    np.testing.assert_allclose(probabilities, np.exp(logits) / np.exp(logits).sum(), rtol=1e-4)
+
+    lengths = [9, 1, 4, 0]
+    inputs = tokens(4, 9) | {"attention_mask": np.int64(np.arange(9) < np.array(lengths)[:, None])}
+    (states,) = onnxruntime.InferenceSession("minilm.onnx").run(None, inputs)
+    expected = [row[:length].sum(0) / max(length, 1) for row, length in zip(states, lengths, strict=True)]
+    outputs = page["encoder"].load().run({"ids": inputs["input_ids"], "mask": inputs["attention_mask"]})
+    np.testing.assert_allclose(outputs["embedding"], expected, atol=1e-5)
+
+
+def test_the_custom_operator_computes_its_formula() -> None:
+    model = parse("g (float[n, 9] x) => (float[n, 9] y) { y = audio.Snake <alpha = 0.5> (x) }")
+    model.opset_import.append(onnx.helper.make_opsetid("audio", 1))
+    onnx.save(model, "vocoder.onnx")
+    x = random(3, 9)
+    (y,) = run_page("kernels.md")["artifact"].load().run({"x": x}).values()
+    np.testing.assert_allclose(y, x + np.sin(x / 2) ** 2 * 2, atol=1e-6)
+
+
+def test_tuning_leaves_an_artifact_that_verifies() -> None:
+    assert run_page("tuning.md")["result"].summary["trials"] > 0
+    for line in blocks_of("tuning.md", "sh")[0].strip().splitlines():
+        cli(*shlex.split(line.replace("10m", "3s"))[1:])
+    assert Path("gain.svg").exists()
+    cli("verify", "model.tly", "model.onnx")
