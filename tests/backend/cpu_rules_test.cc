@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "backend/cpu/rules.h"
+#include "backend/cpu/tiling.h"
 #include "common/functions.h"
 #include "common/native_function.h"
 #include "loop/generalize.h"
@@ -65,6 +66,20 @@ TEST_P(CpuRules, MatrixProducts) {
   }
   EXPECT_THAT(check(with_constants(dense(29, 83, 12), {1})), HasSubstr("prefetch"));
   for (const auto [m, n, k] : {std::array{1, 1, 1}, {9, 1, 77}, {6, 3, 5}, {3, 0, 2}}) check(dense(m, n, k));
+}
+
+TEST_P(CpuRules, OneRowDoesNotPrefetch) {
+  EXPECT_THAT(check(with_constants(dense(1, 131, 12), {1})), Not(HasSubstr("prefetch")));
+}
+
+TEST(Tiling, IsSmallerForAShortReductionWhereRegistersAreFew) {
+  const auto accumulators = [](double depth) {
+    const cpu::ProductSizes sizes{1, 3136, 16, depth, depth, 4, true};
+    const cpu::Tiling best = cpu::rank_tilings(sizes, cpu_named("llvm -mcpu=znver3").hardware).front();
+    return best.rows * best.vectors;
+  };
+  EXPECT_EQ(accumulators(24), 8);
+  EXPECT_EQ(accumulators(384), 12);
 }
 
 TEST_P(CpuRules, MatrixProductsOfOtherTypes) {

@@ -13,7 +13,7 @@ constexpr double kCyclesPerBarrier = 3000;
 constexpr double kCyclesPerTask = 200;
 constexpr double kUnhiddenByPrefetch = 0.3;
 // The share of L2 that a task can fill before it starts to lose what it put there.
-constexpr double kUsableL2 = 0.6;
+constexpr double kUsableL2 = 0.45;
 // The last cache is shared with other buffers, other cores, and often other machines.
 constexpr double kLargestInL3 = 4e6;
 // Stages of their own can be tiled more freely than the estimates allow for.

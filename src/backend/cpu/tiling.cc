@@ -16,6 +16,11 @@ constexpr double kL2BytesPerCycle = 24;
 // Clearing, storing and finishing one accumulator, and entering and leaving a tile.
 constexpr double kCyclesPerAccumulator = 3;
 constexpr double kCyclesPerTile = 40;
+// Measured with 16 vector registers: beyond this many accumulators, one tile's end overlaps less with the
+// next one's start. So a short reduction is faster in smaller tiles.
+constexpr int kFewRegisters = 16;
+constexpr double kAccumulatorsThatOverlap = 8;
+constexpr double kCyclesPerFurtherAccumulator = 11;
 constexpr double kCyclesPerTask = 40;
 constexpr double kCyclesPerStep = 0.3;
 
@@ -42,6 +47,13 @@ bool suits_shared_panels(int vectors, const ProductSizes& sizes, const Hardware&
   return panel % bytes == 0 || bytes % panel == 0 || bytes >= sizes.columns * sizes.element_bytes;
 }
 
+double cycles_around_tile(double accumulators, const Hardware& hardware) {
+  const double further =
+      hardware.vector_registers <= kFewRegisters ? std::max(accumulators - kAccumulatorsThatOverlap, 0.0) : 0;
+  return kCyclesPerTile + accumulators * hardware.passes_per_vector * kCyclesPerAccumulator +
+         further * kCyclesPerFurtherAccumulator;
+}
+
 void estimate(Tiling& tiling, const ProductSizes& sizes, const Hardware& hardware) {
   const double step_bytes = tiling.vectors * hardware.vector_bytes;
   const double panel_bytes = step_bytes * sizes.depth;
@@ -64,8 +76,7 @@ void estimate(Tiling& tiling, const ProductSizes& sizes, const Hardware& hardwar
     // The units never overlap perfectly.
     const double step = bound + 0.2 * loads + kCyclesPerStep;
     const double stalls = (stays_in_l1 ? blocks : tiles) * std::max(streaming - 0.6 * bound, 0.0);
-    return (tiles * step + stalls) * sizes.depth +
-           tiles * (rows * vectors * passes * kCyclesPerAccumulator + kCyclesPerTile);
+    return (tiles * step + stalls) * sizes.depth + tiles * cycles_around_tile(rows * vectors, hardware);
   };
   const double all_vectors = std::ceil(sizes.columns * sizes.element_bytes / hardware.vector_bytes);
   const double compute =
