@@ -83,7 +83,7 @@ bench-profiler: build  ## the profiler's times, counts and peak against independ
 bench-matmul: build  ## the tutorial's steps and the automatic schedule, beside NumPy
 	$(PYTHON) benchmarks/matmul.py $(ARGS)
 
-bench-tuner: build  ## the gain from tuning, and guided beside random search (45 minutes)
+bench-tuner: build  ## the gain from tuning, and guided beside random search (50 minutes)
 	@scripts/system-packages.sh --xgboost
 	$(PYTHON) benchmarks/tuner.py $(ARGS)
 

@@ -79,13 +79,24 @@ def budget_row(subject: Subject, budget: str) -> list[str]:
     ]
 
 
+def typical_trial(db: Path) -> str:
+    """The median of the candidates' times over their defaults'."""
+    records = map(json.loads, db.read_text().splitlines())
+    ratios = {
+        (each["kernel"], *each["schedule"]): each["ratio"] for each in records if each["kind"] == "trial"
+    }
+    return f"{median(ratios.values()):.2f}"
+
+
 def search_row(subject: Subject, trials: int) -> list[str]:
     searches = [
         tuned(subject, name, f"--search={name}", f"--trials={trials}", "--budget=2h")
         for name in ("guided", "random")
     ]
     candidates = (sum(kernel["candidates"] for kernel in summary["kernels"]) for _, summary in searches)
-    return [subject.name, " / ".join(map(str, candidates)), *gains(subject, [path for path, _ in searches])]
+    artifacts = [artifact for artifact, _ in searches]
+    typical = " / ".join(typical_trial(artifact.with_suffix(".jsonl")) for artifact in artifacts)
+    return [subject.name, " / ".join(map(str, candidates)), typical, *gains(subject, artifacts)]
 
 
 def main() -> None:
@@ -115,7 +126,8 @@ def main() -> None:
             show("Tuning", table(header, rows), arguments.write)
         if "search" in arguments.parts:
             rows = [search_row(subject, arguments.trials) for subject in subjects]
-            show("Searches", table(["Model", "Candidates", "Guided", "Random"], rows), arguments.write)
+            header = ["Model", "Candidates", "Their median time", "Gain, guided", "Gain, random"]
+            show("Searches", table(header, rows), arguments.write)
 
 
 if __name__ == "__main__":
