@@ -108,7 +108,7 @@ class Value:
             raise InvalidInput(f"{self!r} cannot be indexed with {key!r}")
         for i in ellipses:
             # Even if it stands for no axis, it separates the indices around it.
-            parts[i : i + 1] = [slice(None)] * skipped or [...]
+            parts[i : i + 1] = [slice(None) if skipped else ...] * max(skipped, 1)
         picked = [i for i, part in enumerate(parts) if not isinstance(part, slice | NoneType | EllipsisType)]
         indices = {i: self.builder.as_value(parts[i]) for i in picked}
         if any(index.dtype == "bool" for index in indices.values()):

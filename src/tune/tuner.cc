@@ -174,15 +174,24 @@ class Tuner {
       std::erase_if(gainers, [&](const auto& change) {
         return time_of(*change.first, with)->ratio > time_of(*change.first, without)->ratio;
       });
-      const bool is_final =
-          gainers.size() == changes.size() || !is_first || elapsed() > options_.budget - reserve() / 3;
+      const bool is_final = gainers.empty() || gainers.size() == changes.size() || !is_first ||
+                            elapsed() > options_.budget - reserve() / 3;
       const bool is_kept = is_final && !gainers.empty() && with.ratio <= without.ratio;
       if (is_kept) ledger_.crown(changes, with, outcome.device);
       summary_.speedup = 1 / (is_kept ? with : without).ratio;
+      if (is_final && summary_.speedup < 1) withdraw_winners(outcome);
       note_progress();
       if (is_final) return;
       changes = std::move(gainers);
     }
+  }
+
+  // Earlier ones may only have been lucky. A later confirmation can bring them back.
+  void withdraw_winners(const Outcome& outcome) {
+    Variant defaults = ledger_.winners();
+    for (auto& [task, candidate] : defaults) candidate = &task->search.by_default();
+    ledger_.crown(defaults, outcome.by_default, outcome.device);
+    summary_.speedup = 1;
   }
 
   // Nothing else may be under way. It is tried again for as long as only the device fails.

@@ -116,6 +116,14 @@ TEST_F(Search, WithdrawsWinnersThatHaveBecomeSlow) {
   EXPECT_EQ(winners(), 0);
 }
 
+TEST_F(Search, WithdrawsWinnersWithWhichTheModelProvesSlower) {
+  run(1);
+  machine_.ratio = 0.2;
+  machine_.cost_elsewhere = 0.9;
+  EXPECT_EQ(run(3).speedup, 1);
+  EXPECT_EQ(winners(), 0);
+}
+
 TEST_F(Search, TriesTheKernelsThatMatterMoreOften) {
   machine_.seconds = {100, 100, 1};
   run(10);
