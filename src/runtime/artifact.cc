@@ -10,6 +10,9 @@ namespace tilery::runtime {
 
 std::string plan_member(size_t variant) { return fmt::format("variants/{}/plan.bin", variant); }
 std::string code_member(size_t variant) { return fmt::format("variants/{}/code.so", variant); }
+std::string gpu_code_member(size_t variant, size_t code) {
+  return fmt::format("variants/{}/gpu-{}.bin", variant, code);
+}
 std::string notes_member(size_t variant) { return fmt::format("variants/{}/notes.bin", variant); }
 std::string weight_member(size_t weight) { return fmt::format("weights/{}", weight); }
 

@@ -16,6 +16,7 @@ namespace tilery::runtime {
 inline constexpr std::string_view kManifestMember = "manifest.json";
 std::string plan_member(size_t variant);
 std::string code_member(size_t variant);
+std::string gpu_code_member(size_t variant, size_t code);
 std::string notes_member(size_t variant);
 std::string weight_member(size_t weight);
 

@@ -23,14 +23,24 @@ static_assert(std::size(kOpcodes) == kOpcodeCount);
 
 }  // namespace
 
-auto fields_of(RecordOf<Plan> auto& plan) { return std::tie(plan.kernels, plan.functions); }
-auto fields_of(RecordOf<Kernel> auto& kernel) { return std::tie(kernel.symbol, kernel.backend); }
+auto fields_of(RecordOf<Plan> auto& plan) {
+  return std::tie(plan.kernels, plan.functions, plan.devices, plan.default_device);
+}
+auto fields_of(RecordOf<Kernel> auto& kernel) {
+  return std::tie(kernel.symbol, kernel.backend, kernel.launches);
+}
+auto fields_of(RecordOf<Launch> auto& launch) {
+  return std::tie(launch.grid, launch.buffers, launch.has_checks);
+}
+auto fields_of(RecordOf<VirtualDevice> auto& device) {
+  return std::tie(device.kind, device.index, device.scope, device.code);
+}
 auto fields_of(RecordOf<Function> auto& function) {
   return std::tie(function.register_count, function.buffer_count, function.pool_count, function.messages,
-                  function.sites, function.code);
+                  function.sites, function.code, function.buffer_devices, function.pool_devices);
 }
 auto fields_of(RecordOf<CallSite> auto& site) {
-  return std::tie(site.kernel, site.buffer_count, site.checks, site.nodes, site.results);
+  return std::tie(site.kernel, site.buffer_count, site.checks, site.nodes, site.results, site.device);
 }
 auto fields_of(RecordOf<CallResult> auto& result) {
   return std::tie(result.buffer, result.dtype, result.bytes);
@@ -44,6 +54,11 @@ char operand_kind(const Function& function, const Instruction& instruction, size
   const bool is_argument = instruction.opcode == Opcode::Call &&
                            position - fixed.size() < function.sites[instruction.operands[0]].buffer_count;
   return is_argument ? 'b' : 'r';
+}
+
+std::string to_string(const VirtualDevice& device) {
+  return fmt::format("{}{}{}", device.kind, device.index,
+                     device.scope == VirtualDevice().scope ? "" : "@" + device.scope);
 }
 
 std::string serialize(const Plan& plan) { return encode(kFormat, plan); }

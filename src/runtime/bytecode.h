@@ -10,7 +10,7 @@
 
 namespace tilery::runtime {
 
-inline constexpr int kPlanVersion = 1;
+inline constexpr int kPlanVersion = 2;
 
 // Registers hold 64-bit integers, and buffers addresses. An instruction's result is its first operand.
 // The numbers are part of the format, so a new opcode goes at the end.
@@ -79,9 +79,11 @@ struct CallSite {
   std::vector<std::string> checks;  // status i + 1 means checks[i]
   std::vector<std::string> nodes;
   std::vector<CallResult> results;
+  int64_t device = 0;  // a position in Plan::devices
 };
 
-// The first registers start as the entry's dimensions.
+// The first registers start as the entry's dimensions. Each buffer and pool is on one device, so `copy` may
+// cross devices, and `input`, `weight` and `output` give the tensor as it is on their buffer's.
 struct Function {
   int64_t register_count = 0;
   int64_t buffer_count = 0;
@@ -89,16 +91,45 @@ struct Function {
   std::vector<std::string> messages;
   std::vector<CallSite> sites;
   std::vector<Instruction> code;
+  // Positions in Plan::devices. Both are empty if everything is on the first.
+  std::vector<int64_t> buffer_devices;
+  std::vector<int64_t> pool_devices;
 };
 
+// One grid of a GPU's kernel. Its scalars are the kernel's dims.
+struct Launch {
+  int64_t grid;                  // a position in GpuCode::grids
+  std::vector<int64_t> buffers;  // positions among the call's
+  // It then takes one more buffer, an int32 that is INT32_MAX, and one more scalar. If the kernel's check
+  // number i fails, it lowers that word to the scalar plus i.
+  bool has_checks = false;
+};
+
+// A call of a GPU's kernel has, after its dims, the number of blocks of each launch, which may be zero.
 struct Kernel {
   std::string symbol;
-  std::string backend;
+  std::string backend;  // the kind of its device
+  std::vector<Launch> launches;
 };
+
+// Where a tensor is stored, and what code runs on it there.
+struct VirtualDevice {
+  std::string kind = "cpu";
+  int64_t index = 0;
+  std::string scope = "global";
+  int64_t code = -1;  // which of the variant's GpuCode is for its target; -1 on the CPU
+
+  bool operator==(const VirtualDevice&) const = default;
+};
+
+// "cuda0", or "cuda0@host" in another scope than "global".
+std::string to_string(const VirtualDevice& device);
 
 struct Plan {
   std::vector<Kernel> kernels;
-  std::vector<Function> functions;  // one for each of the manifest's entries
+  std::vector<Function> functions;         // one for each of the manifest's entries
+  std::vector<VirtualDevice> devices{{}};  // the first is the host's
+  int64_t default_device = 0;              // where callers should keep their tensors
 };
 
 std::string serialize(const Plan& plan);

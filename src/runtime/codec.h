@@ -85,6 +85,7 @@ class Decoder {
   }
   template <class Item>
   void read(std::vector<Item>& items) {
+    items.clear();
     for (size_t count = next_count(); count > 0; --count) read(items.emplace_back());
   }
   template <class Record>

@@ -8,7 +8,8 @@
 namespace tilery::runtime {
 
 auto fields_of(RecordOf<Notes> auto& notes) {
-  return std::tie(notes.entries, notes.compute_peak, notes.memory_peak);
+  return std::tie(notes.entries, notes.compute_peak, notes.memory_peak, notes.gpu_compute_peak,
+                  notes.gpu_memory_peak);
 }
 auto fields_of(RecordOf<PeakKernel> auto& kernel) { return std::tie(kernel.symbol, kernel.work_per_step); }
 auto fields_of(RecordOf<CallNotes> auto& call) {

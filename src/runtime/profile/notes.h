@@ -10,7 +10,7 @@
 
 namespace tilery::runtime {
 
-inline constexpr int kNotesVersion = 1;
+inline constexpr int kNotesVersion = 2;
 
 // Numbers that follow from the plan's registers at a call. The code uses only the instructions on integers,
 // and jumps: a sum with no closed form is a loop.
@@ -56,6 +56,10 @@ struct Notes {
   std::vector<std::vector<CallNotes>> entries;  // for each call site of each function
   PeakKernel compute_peak;                      // its work is float32 operations
   PeakKernel memory_peak;  // its work is bytes, and each task reads its own part of the source
+  // Grids of every GpuCode, with the same buffers and scalars. A task is a block, and the sink has a float
+  // for each thread.
+  PeakKernel gpu_compute_peak;
+  PeakKernel gpu_memory_peak;
 };
 
 std::string serialize(const Notes& notes);

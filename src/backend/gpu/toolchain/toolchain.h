@@ -1,0 +1,26 @@
+// The compilers from GPU source to what a driver loads. Each is found when it is first used.
+#pragma once
+
+#include <string>
+
+#include "runtime/gpu/code.h"
+
+namespace tilery::gpu {
+
+// Any thread may call these. A missing compiler, or an architecture that it does not know, is Unsupported,
+// and the message says what to install. Source that it rejects is an internal error that shows its log.
+// None of them contracts or reorders arithmetic on floats, or flushes subnormals.
+
+// CUDA C++ that includes no header. `architecture` is such as "sm_90a".
+runtime::GpuImage compile_cuda(const std::string& source, const std::string& architecture);
+// The oldest that this NVRTC compiles for.
+std::string oldest_cuda_architecture();
+// HIP that includes no header and calls no library. `architecture` is such as "gfx90a".
+runtime::GpuImage compile_hip(const std::string& source, const std::string& architecture);
+// A compute shader for Vulkan 1.1.
+runtime::GpuImage compile_glsl(const std::string& source);
+// `vendor` is "intel", "nvidia" or "amd", and `architecture` may be empty unless that is "amd".
+runtime::GpuImage compile_sycl(const std::string& source, const std::string& vendor,
+                               const std::string& architecture);
+
+}  // namespace tilery::gpu
