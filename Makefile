@@ -51,6 +51,7 @@ test: build test-sanitized $(if $(ALL),runners test-old-llvm lint)  ## ALL=1 add
 	$(PYTHON) -m pytest -q -n auto
 
 test-sanitized: setup  ## the runtime's tests under ASan and UBSan
+	@scripts/system-packages.sh --gpu
 	@cmake -S . -B build-sanitized $(CMAKE_FLAGS) -DTILERY_COMPILER=OFF -DTILERY_SANITIZE=address,undefined \
 	  -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-g1 -D_GLIBCXX_ASSERTIONS"
 	cmake --build build-sanitized --target runtime_test support_test
@@ -63,6 +64,7 @@ test-old-llvm:  ## the tests of code generation and of targets, with LLVM 19
 	ctest --test-dir build-old-llvm --output-on-failure --timeout 600 -R '^(llvm|target)$$'
 
 test-models: build  ## real models against ONNX Runtime, here and on an emulated AArch64
+	@scripts/system-packages.sh --gpu
 	@scripts/system-packages.sh --qemu
 	@$(MAKE) --no-print-directory runners ARCH=aarch64
 	$(PYTHON) -m pytest -v -m models

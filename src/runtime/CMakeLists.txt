@@ -23,6 +23,7 @@ set_target_properties(tilery_runtime_shared PROPERTIES
   OUTPUT_NAME tilery_runtime EXPORT_NAME runtime SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 include(profile/profile.cmake)
+include(gpu/gpu.cmake)
 
 tilery_tests(runtime tilery::runtime)
 if(TARGET runtime_test)

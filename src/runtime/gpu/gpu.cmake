@@ -1,0 +1,14 @@
+# The drivers' sources are part of tilery_runtime. They need only headers, and open their libraries at run time.
+if(TILERY_LIBRARY_SOURCES)
+  target_link_libraries(tilery_runtime PRIVATE OpenCL::Headers Vulkan::Headers Vulkan::VideoHeaders)
+else()
+  find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
+  find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_core.h REQUIRED)
+  target_include_directories(tilery_runtime SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR} ${VULKAN_INCLUDE_DIR})
+endif()
+
+# Their time is spent inside the drivers, and the runtime should stay small.
+file(GLOB driver_sources CONFIGURE_DEPENDS gpu/*.cc cuda/*.cc rocm/*.cc opencl/*.cc vulkan/*.cc sycl/*.cc)
+if(CMAKE_BUILD_TYPE STREQUAL Release)
+  set_property(SOURCE ${driver_sources} APPEND PROPERTY COMPILE_OPTIONS -Os)
+endif()
