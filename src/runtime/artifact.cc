@@ -1,5 +1,6 @@
 #include "runtime/artifact.h"
 
+#include "runtime/placement.h"
 #include "support/crc32.h"
 #include "support/error.h"
 #include "support/suggest.h"
@@ -39,6 +40,10 @@ void Artifact::read() {
     plans_.push_back(parse_plan(verified(plan_member(i))));
     validate(plans_.back(), manifest_);
     code_.push_back(verified(code_member(i)));
+    std::vector<GpuCode>& codes = gpu_codes_.emplace_back();
+    for (const size_t count = gpu_code_count(plans_.back()); codes.size() < count;)
+      codes.push_back(parse_gpu_code(verified(gpu_code_member(i, codes.size()))));
+    validate_placement(plans_.back(), codes);
   }
   auto late = manifest_.late_weights.begin();
   for (size_t i = 0; i < manifest_.weight_count; ++i) {

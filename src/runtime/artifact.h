@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "runtime/bytecode.h"
+#include "runtime/gpu/code.h"
 #include "runtime/manifest.h"
 #include "support/file.h"
 #include "support/mapped_file.h"
@@ -33,6 +34,8 @@ class Artifact {
   const Manifest& manifest() const { return manifest_; }
   const Plan& plan(size_t variant) const { return plans_[variant]; }
   Bytes code(size_t variant) const { return code_[variant]; }
+  // By VirtualDevice::code.
+  const std::vector<GpuCode>& gpu_codes(size_t variant) const { return gpu_codes_[variant]; }
   // For the profiler; see runtime/profile/notes.h. Nothing reads or checks them until this is called.
   Bytes notes(size_t variant) const;
   // Those that are bound late are empty.
@@ -56,6 +59,7 @@ class Artifact {
   Manifest manifest_;
   std::vector<Plan> plans_;
   std::vector<Bytes> code_;
+  std::vector<std::vector<GpuCode>> gpu_codes_;
   std::vector<Bytes> weights_;
 };
 

@@ -66,12 +66,11 @@ class RoundTrip {
 
 Timings benchmark(Executor& executor, ThreadPool& threads, const BenchmarkOptions& options, Clock& clock) {
   check(options.timing);
-  const Runnable& model = executor.model();
   std::optional<RoundTrip> round_trip;
   if (options.end_to_end) round_trip.emplace(executor);
 
+  // Nothing need wait for the device, since a run has finished when it returns.
   TimedFunction function{.before_repeat = options.before_repeat, .poll = options.poll};
-  function.synchronize = [&] { model.device().synchronize(); };
   function.call = [&] {
     if (options.poll) options.poll();
     round_trip ? round_trip->run(options.poll) : executor.run(options.poll);

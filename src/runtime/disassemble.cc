@@ -2,12 +2,32 @@
 
 #include "runtime/bytecode.h"
 #include "runtime/late_weights.h"
+#include "runtime/placement.h"
 #include "support/text.h"
 
 namespace tilery::runtime {
 namespace {
 
 std::string in_quotes(std::string_view text) { return fmt::format("'{}'", printable(text)); }
+
+// Where an instruction puts a buffer or a pool, or runs a kernel, unless that is the host's global scope.
+std::string device_note(const Plan& plan, const Function& function, const Instruction& instruction) {
+  const int64_t first = instruction.operands[0];
+  const auto name = [&](size_t device) { return printable(to_string(plan.devices[device])); };
+  size_t device = 0;
+  switch (info_of(instruction.opcode).operands[0]) {
+    case 'b':
+    case 'B': device = device_of_buffer(function, first); break;
+    case 'p': device = device_of_pool(function, first); break;
+    case 's': device = function.sites[first].device; break;
+    default: break;
+  }
+  if (instruction.opcode == Opcode::Copy) {
+    const size_t source = device_of_buffer(function, instruction.operands[1]);
+    if (source != device) return fmt::format("  ; from {} to {}", name(source), name(device));
+  }
+  return device == 0 ? "" : "  ; on " + name(device);
+}
 
 std::string disassemble(const Plan& plan, const Function& function, const Signature& signature) {
   // Dimensions are shown by name and constants by value.
@@ -53,7 +73,7 @@ std::string disassemble(const Plan& plan, const Function& function, const Signat
     for (size_t i = results; i < instruction.operands.size(); ++i) {
       text.append(i == results ? " " : ", ").append(operand_text(instruction, i));
     }
-    text += '\n';
+    text += device_note(plan, function, instruction) + '\n';
   }
   return text;
 }

@@ -49,6 +49,7 @@ class Executor::Allocator final : public OutputAllocator {
     slot.borrow(*destination);
     return destination->bytes().data();
   }
+  const Device* device_of(size_t) const override { return unless_host(executor_.model_->device()); }
 
  private:
   Executor& executor_;

@@ -8,6 +8,7 @@
 #include "runtime/machine.h"
 #include "runtime/profile/profiler.h"
 #include "support/error.h"
+#include "support/lists.h"
 
 namespace tilery::runtime {
 namespace {
@@ -25,13 +26,13 @@ std::shared_ptr<ThreadPool> pool_for(const LoadOptions& options) {
 
 Model::Model(std::shared_ptr<const Artifact> opened, const LoadOptions& options)
     : Runnable(std::move(opened), options.variant, host_instruction_set()),
-      device_(options.device.empty() ? cpu() : device_named(options.device)),
+      devices_(artifact().plan(variant()), artifact().gpu_codes(variant()), options.device, options.gpus),
       threads_(pool_for(options)),
       late_weights_(manifest().late_weights, options.weights, options.verify_weights),
       library_(artifact().code(variant())) {
   if (options.verify_weights) artifact().verify_weights();
   for (const Kernel& kernel : artifact().plan(variant()).kernels)
-    kernels_.push_back(library_.find(kernel.symbol));
+    kernels_.push_back(has(kGpuKinds, kernel.backend) ? nullptr : library_.find(kernel.symbol));
   map_weights();
 }
 
@@ -50,6 +51,7 @@ void Model::map_weights() {
     }
     weights_.push_back(weight.data());
   }
+  devices_.upload_weights(devices_.plan().functions.front(), weights);
   // Both are hints, which an older system may refuse.
   const Bytes file = artifact().bytes();
   void* address = const_cast<std::byte*>(file.data());
@@ -90,7 +92,7 @@ std::unique_ptr<Vm> Model::take_vm() const {
 }
 
 Executable Model::executable() const {
-  return {signature(), artifact().plan(variant()).functions.front(), kernels_, weights_};
+  return {signature(), artifact().plan(variant()).functions.front(), kernels_, weights_, &devices_};
 }
 
 void Model::put_back(std::unique_ptr<Vm> vm) const {

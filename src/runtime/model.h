@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 
+#include "runtime/device_set.h"
 #include "runtime/kernel_library.h"
 #include "runtime/runnable.h"
 
@@ -16,10 +17,11 @@ class Model final : public Runnable {
 
   Executable executable() const;
   ThreadPool& thread_pool() const { return *threads_; }
+  const DeviceSet& devices() const { return devices_; }
 
   void run_with(std::span<const TensorView> inputs, OutputAllocator& outputs) const override;
-  const Device& device() const override { return device_; }
-  std::string device_name() const override { return device_.name(); }
+  const Device& device() const override { return devices_.default_device(); }
+  std::string device_name() const override { return device().name(); }
   int threads() const override { return threads_->threads(); }
   std::optional<uint64_t> peak_memory() const override;
   Timings benchmark(Executor& executor, const BenchmarkOptions& options) const override;
@@ -32,7 +34,7 @@ class Model final : public Runnable {
   std::unique_ptr<Vm> take_vm() const;
   void put_back(std::unique_ptr<Vm> vm) const;
 
-  const Device& device_;
+  DeviceSet devices_;
   std::shared_ptr<ThreadPool> threads_;
   LateWeights late_weights_;
   KernelLibrary library_;

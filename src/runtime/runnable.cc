@@ -39,6 +39,7 @@ class CallersOutputs final : public OutputAllocator {
     check_output_memory(signature_.outputs[output], shape, outputs_[output], inputs_, outputs_.first(output));
     return outputs_[output].data;
   }
+  const Device* device_of(size_t output) const override { return outputs_[output].device; }
 
  private:
   const Signature& signature_;
@@ -96,6 +97,11 @@ void Runnable::run_into(std::span<const TensorView> inputs, std::span<const Tens
   if (outputs.size() != signature().outputs.size()) {
     throw invalid_input("the model has {} outputs, but was given memory for {}", signature().outputs.size(),
                         outputs.size());
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i].device || outputs[i].device == &device()) continue;
+    throw invalid_input("the memory for output '{}' is on {}, but the model runs on {}",
+                        signature().outputs[i].name, outputs[i].device->name(), device().name());
   }
   CallersOutputs allocator(signature(), inputs, outputs);
   run_with(inputs, allocator);

@@ -17,6 +17,7 @@
 namespace tilery::runtime {
 
 class Executor;
+class Gpu;
 struct BenchmarkOptions;
 struct ProfileOptions;
 
@@ -24,9 +25,10 @@ struct LoadOptions {
   int threads = 0;   // 0 shares the process's pool; any other number makes one for this model
   bool spin = true;  // see ThreadPool; without it, the model has its own pool
   bool verify_weights = false;
-  WeightSource weights;  // for an artifact that left some out
-  std::string device;    // empty for the artifact's own
-  std::string variant;   // a name or a number; empty for the best that the CPU can run
+  WeightSource weights;          // for an artifact that left some out
+  std::string device;            // empty for the artifact's own; "cuda:1" moves its default device there
+  std::string variant;           // a name or a number; empty for the best that the CPU can run
+  std::vector<const Gpu*> gpus;  // these stand in for the drivers' of the same kind and index
 };
 
 // Throws unless kernels can write an output of that shape to `given`.
@@ -50,7 +52,8 @@ class Runnable {
   // For inputs given by name: where in `names` each of the model's inputs is. Every name must be used once.
   std::vector<size_t> match_inputs(std::span<const std::string_view> names) const;
 
-  // `poll` is called between the iterations of a loop, and may throw to end the run.
+  // The outputs are in the host's memory. `poll` is called between the iterations of a loop, and may throw to
+  // end the run.
   std::vector<Tensor> run(std::span<const TensorView> inputs, const std::function<void()>& poll = {}) const;
   // The outputs must be plain, have the right shapes, and overlap neither each other nor an input.
   void run_into(std::span<const TensorView> inputs, std::span<const TensorView> outputs) const;

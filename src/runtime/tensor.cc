@@ -89,7 +89,11 @@ bool is_plain(const TensorView& view) {
 void copy_dense(const TensorView& view, std::byte* destination) {
   if (byte_count(view.dtype, view.shape) == 0) return;
   const DenseRun run = dense_run(view);
-  if (run.outer_axes == 0) {
+  if (view.device) {
+    if (run.outer_axes > 0)
+      throw invalid_input("a tensor on {} must be dense and row-major", view.device->name());
+    view.device->download(destination, static_cast<const std::byte*>(view.data), run.bytes);
+  } else if (run.outer_axes == 0) {
     std::memcpy(destination, view.data, run.bytes);
   } else {
     copy_axis(view, run, 0, static_cast<const std::byte*>(view.data), destination);
@@ -97,6 +101,7 @@ void copy_dense(const TensorView& view, std::byte* destination) {
 }
 
 bool overlap(const TensorView& a, const TensorView& b) {
+  if (a.device != b.device) return false;
   const auto span_of = [](const TensorView& view) {
     const auto start = reinterpret_cast<uintptr_t>(view.data);
     const size_t size = byte_count(view.dtype, view.shape);
@@ -122,7 +127,8 @@ Tensor::Tensor(DType dtype, std::span<const int64_t> shape, const Device& device
       scope_(scope_on(device, scope)),
       data_(device.allocate(size_, scope_)) {
   if (!data_)
-    throw invalid_input("out of memory: cannot allocate {} for the shape {}", size_text(size_),
+    throw invalid_input("out of memory{}: cannot allocate {} for the shape {}",
+                        unless_host(device) ? " on " + device.name() : "", size_text(size_),
                         shape_text(shape));
 }
 
@@ -182,16 +188,17 @@ void Tensor::copy_from(const Tensor& source) const {
   }
 }
 
-void Tensor::copy_from(const TensorView& host) const {
-  check_can_take(host);
+void Tensor::copy_from(const TensorView& source) const {
+  if (source.device) return copy_from(wrap(source, {}, true, *source.device));
+  check_can_take(source);
   if (size_ == 0) return;
-  if (dense_run(host).outer_axes == 0) {
-    device_->upload(data_.get(), static_cast<const std::byte*>(host.data), size_);
-  } else if (device_ == &cpu() && !overlap(host, view())) {
-    copy_dense(host, data_.get());
+  if (dense_run(source).outer_axes == 0) {
+    device_->upload(data_.get(), static_cast<const std::byte*>(source.data), size_);
+  } else if (device_ == &cpu() && !overlap(source, view())) {
+    copy_dense(source, data_.get());
   } else {
     const Tensor staging(dtype_, shape_);
-    copy_dense(host, staging.data_.get());
+    copy_dense(source, staging.data_.get());
     copy_from(staging);
   }
 }

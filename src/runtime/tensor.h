@@ -17,7 +17,10 @@ struct TensorView {
   std::span<const int64_t> shape;
   void* data;
   std::span<const int64_t> strides;  // in bytes; empty for dense and row-major
+  const Device* device = nullptr;    // null for the host
 };
+
+inline const Device* unless_host(const Device& device) { return &device == &cpu() ? nullptr : &device; }
 
 // Throws for a negative size, and for a product that overflows.
 size_t byte_count(DType dtype, std::span<const int64_t> shape);
@@ -25,7 +28,7 @@ size_t byte_count(DType dtype, std::span<const int64_t> shape);
 // Whether the elements are dense, row-major and aligned, as kernels need them.
 bool is_plain(const TensorView& view);
 
-// Copies the elements, in row-major order.
+// Copies the elements to the host, in row-major order. On another device they must be dense.
 void copy_dense(const TensorView& view, std::byte* destination);
 
 // Whether the address ranges that the two span meet.
@@ -53,14 +56,14 @@ class Tensor {
 
   // The addresses in these are the device's.
   std::span<std::byte> bytes() const { return {data_.get(), size_}; }
-  TensorView view() const { return {dtype_, shape_, data_.get()}; }
+  TensorView view() const { return {dtype_, shape_, data_.get(), {}, unless_host(*device_)}; }
 
   // Some of the same bytes, with another type or shape.
   Tensor reinterpret(DType dtype, std::span<const int64_t> shape, size_t byte_offset = 0) const;
 
   // The source has this type and shape, and may overlap this tensor.
   void copy_from(const Tensor& source) const;
-  void copy_from(const TensorView& host) const;
+  void copy_from(const TensorView& source) const;
   Tensor copy_to(const Device& device, std::string_view scope = kGlobalScope) const;
 
  private:

@@ -4,6 +4,9 @@
 #include <cstring>
 
 #include "runtime/arithmetic.h"
+#include "runtime/failed_check.h"
+#include "runtime/gpu/gpu_runner.h"
+#include "runtime/host_input.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -24,19 +27,6 @@ std::string range_text(const Dimension& dimension) {
   return fmt::format("from {} to {}", dimension.min, dimension.max);
 }
 
-Error failure_of(const CallSite& site, int32_t status) {
-  if (status < 0 || status > site.checks.size())
-    return internal_error("a kernel gave the unknown status {}", status);
-  const std::string& message = site.checks[status - 1];
-  // A check that names its own node is more exact than the list of all that were fused with it.
-  const auto is_named = [&](const std::string& node) {
-    return message.find(in_quotes(node)) != std::string::npos;
-  };
-  if (site.nodes.empty() || std::ranges::any_of(site.nodes, is_named)) return invalid_input("{}", message);
-  return invalid_input("{} {}: {}", site.nodes.size() == 1 ? "node" : "nodes",
-                       comma_list(site.nodes, in_quotes), message);
-}
-
 }  // namespace
 
 Vm::Vm(const Executable& executable, ThreadPool& threads)
@@ -52,7 +42,21 @@ Vm::Vm(const Executable& executable, ThreadPool& threads)
   }
   arguments_.resize(most_operands);
   values_.resize(most_operands);
+
+  if (!executable.devices) return;
+  for (int64_t pool = 0; pool < executable.function.pool_count; ++pool) {
+    const DeviceSet::Member& holder =
+        executable.devices->members()[device_of_pool(executable.function, pool)];
+    // The host's other scope is huge pages, which any pool of this size has.
+    if (!holder.gpu && holder.scope != kGlobalScope) pools_[pool].reserve(MemoryPool::kHugePage);
+  }
+  if (executable.devices->has_gpus())
+    gpus_ = std::make_unique<GpuRunner>(executable, registers_, buffers_, hook_);
 }
+
+Vm::~Vm() = default;
+
+Traffic Vm::traffic() const { return gpus_ ? gpus_->traffic() : Traffic(); }
 
 void Vm::run(std::span<const TensorView> inputs, OutputAllocator& outputs) {
   const Signature& signature = executable_.signature;
@@ -62,8 +66,24 @@ void Vm::run(std::span<const TensorView> inputs, OutputAllocator& outputs) {
   }
   std::fill_n(registers_.begin(), signature.dimensions.size(), kUnbound);
   for (size_t i = 0; i < inputs.size(); ++i) check_input(inputs, i);
+  if (gpus_) return run_with_gpus(inputs, outputs);
   const std::vector<Instruction>& code = executable_.function.code;
   for (next_ = 0; next_ < code.size();) execute(code[next_++], inputs, outputs);
+}
+
+void Vm::run_with_gpus(std::span<const TensorView> inputs, OutputAllocator& outputs) {
+  const std::vector<Instruction>& code = executable_.function.code;
+  gpus_->start(inputs, outputs);
+  try {
+    for (next_ = 0; next_ < code.size();) {
+      const Instruction& instruction = code[next_++];
+      if (!gpus_->execute(instruction)) execute(instruction, inputs, outputs);
+    }
+    gpus_->finish();
+  } catch (...) {
+    gpus_->abandon();
+    throw;
+  }
 }
 
 // Also binds the dimensions that the input's shape decides.
@@ -100,25 +120,6 @@ void Vm::check_input(std::span<const TensorView> inputs, size_t index) {
   }
   if (byte_count(input.dtype, input.shape) > 0 && !input.data)
     throw invalid_input("input '{}' has no data", expected.name);
-}
-
-// The caller's own memory where kernels can read it, and otherwise a copy.
-void* Vm::plain_elements(const TensorView& input, size_t index) {
-  const size_t size = byte_count(input.dtype, input.shape);
-  const bool is_bool = input.dtype == DType::Bool;
-  const auto is_zero_or_one = [&] {
-    uint8_t bits = 0;
-    for (const uint8_t element : std::span(static_cast<const uint8_t*>(input.data), size)) bits |= element;
-    return bits <= 1;
-  };
-  if (size > 0 && is_plain(input) && (!is_bool || is_zero_or_one())) return input.data;
-
-  std::byte* copy = input_copies_[index].reserve(size);
-  copy_dense(input, copy);
-  if (is_bool) {
-    for (std::byte& element : std::span(copy, size)) element = std::byte{element != std::byte{0}};
-  }
-  return copy;
 }
 
 void Vm::execute(const Instruction& instruction, std::span<const TensorView> inputs,
@@ -160,7 +161,7 @@ void Vm::execute(const Instruction& instruction, std::span<const TensorView> inp
       buffer(0) = pool.data() + value(2);
       break;
     }
-    case Opcode::Input: buffer(0) = plain_elements(inputs[operands[1]], operands[1]); break;
+    case Opcode::Input: buffer(0) = input_on_host(inputs[operands[1]], input_copies_[operands[1]]); break;
     case Opcode::Weight: buffer(0) = const_cast<std::byte*>(executable_.weights[operands[1]]); break;
     case Opcode::Output: buffer(0) = outputs.allocate(operands[1], values_of(operands.subspan(2))); break;
     case Opcode::Copy:

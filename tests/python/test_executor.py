@@ -237,5 +237,5 @@ def test_the_shared_pool_changes_size_under_a_loaded_model(artifact, inputs):
 
 def test_a_model_is_on_a_device(artifact):
     assert artifact.load(device="cpu").device == "cpu0"
-    with pytest.raises(tilery.Unsupported, match="this runtime has cpu0"):
+    with pytest.raises(tilery.Unsupported, match="compiled for cpu, so it cannot run on 'cuda:0'"):
         artifact.load(device="cuda:0")

@@ -42,7 +42,7 @@ def test_errors_are_the_local_ones_and_leave_it_connected(remote, artifact, inpu
         with pytest.raises(tilery.InvalidInput) as actual:
             model.run(inputs | wrong)
         assert str(actual.value) == str(expected.value)
-    with pytest.raises(tilery.Unsupported, match="has cpu0"):
+    with pytest.raises(tilery.Unsupported, match="compiled for cpu"):
         remote.load(artifact, device="cuda")
     assert_scores(model.run(inputs)["scores"], inputs)
 

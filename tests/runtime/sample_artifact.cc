@@ -25,8 +25,6 @@ SampleArtifact::SampleArtifact() {
       .variants = {{"test", {host_instruction_set().architecture}}},
       .weight_count = 1};
 
-  enum Registers { N, Zero, Two, Three, Four, Size, RegisterCount };
-  enum Buffers { X, Y, Picks, Table, Sum, Total, Picked, BufferCount };
   plan.kernels = {{"add", "cpu"}, {"gather", "cpu"}};
   plan.functions = {{.register_count = RegisterCount,
                      .buffer_count = BufferCount,
@@ -66,6 +64,8 @@ std::string SampleArtifact::bytes() const {
   for (size_t i = 0; i < manifest.variants.size(); ++i) {
     zip.add(plan_member(i), bytes_of(serialize(plan)));
     zip.add(code_member(i), bytes_of(handwritten_kernels()));
+    for (size_t code = 0; code < gpu_codes.size(); ++code)
+      zip.add(gpu_code_member(i, code), bytes_of(serialize(gpu_codes[code])));
     zip.add(notes_member(i), bytes_of(serialize(notes)));
   }
   zip.add(kManifestMember, bytes_of(manifest_text.empty() ? serialize(manifest) : manifest_text));

@@ -17,6 +17,9 @@ std::string handwritten_kernels();
 // Over float32 x[n] and y[n] with n <= 1000, and int64 picks[2]:
 //   total = (x + y) + y,  picked = {10, 20, 30}[picks]
 struct SampleArtifact {
+  enum Registers { N, Zero, Two, Three, Four, Size, RegisterCount };
+  enum Buffers { X, Y, Picks, Table, Sum, Total, Picked, BufferCount };
+
   SampleArtifact();
 
   Function& function() { return plan.functions[0]; }
@@ -25,6 +28,7 @@ struct SampleArtifact {
 
   Manifest manifest;
   Plan plan;
+  std::vector<GpuCode> gpu_codes;
   Notes notes;
   std::string manifest_text;  // replaces the manifest unless empty
 };

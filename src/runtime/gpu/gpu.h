@@ -34,7 +34,7 @@ class LoadedCode {
   virtual ~LoadedCode() = default;
 };
 
-// Launches and copies that a stream has recorded, with their addresses.
+// Launches that a stream has recorded. It holds addresses and not memory, which may be allocated anew there.
 class Recording {
  public:
   virtual ~Recording() = default;
@@ -60,7 +60,7 @@ class Stream {
 
   // Waits for what `enqueue` launches, and returns the seconds that it took by the device's own clock.
   virtual double time(const std::function<void()>& enqueue) = 0;
-  // Keeps the launches and copies of `enqueue`, and does not run them. Returns null, without calling it, if
+  // Keeps the launches of `enqueue`, and does not run them. Returns null, without calling it, if
   // the driver cannot.
   virtual std::unique_ptr<Recording> record(const std::function<void()>& /*enqueue*/) { return nullptr; }
 };
@@ -71,6 +71,8 @@ class Gpu : public Device {
  public:
   virtual const GpuProperties& properties() const = 0;
   virtual std::unique_ptr<Stream> new_stream() const = 0;
+  // Waits for the driver's default stream, on which other libraries work on the tensors that they share.
+  virtual void await_default_stream() const {}
   // Throws Unsupported, with the reason, if the code needs what this device lacks. The code must outlive the
   // result.
   std::unique_ptr<LoadedCode> load(const GpuCode& code) const;

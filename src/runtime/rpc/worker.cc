@@ -36,6 +36,7 @@ class Outputs final : public OutputAllocator {
     return tensors_[output].bytes().data();
   }
 
+  bool observes() const override { return observer_ != nullptr; }
   void observe(const CallSite& site, DType dtype, Bytes result) override {
     if (!observer_) return;
     const Observed observed{&site - model_.executable().function.sites.data(), static_cast<int64_t>(dtype),
