@@ -2,6 +2,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
+#include "runtime/gpu/gpu.h"
+#include "runtime/placement.h"
 #include "support/error.h"
 #include "support/lists.h"
 #include "support/text.h"
@@ -35,6 +37,31 @@ size_t weight_bytes(const Artifact& artifact) {
   return total;
 }
 
+// The plan's copies from one device to another, in order.
+std::vector<std::pair<std::string, std::string>> copies_of(const Plan& plan) {
+  const Function& function = plan.functions.front();
+  std::vector<std::pair<std::string, std::string>> copies;
+  for (const Instruction& instruction : function.code) {
+    if (instruction.opcode != Opcode::Copy) continue;
+    const VirtualDevice& to = plan.devices[device_of_buffer(function, instruction.operands[0])];
+    const VirtualDevice& from = plan.devices[device_of_buffer(function, instruction.operands[1])];
+    if (to != from) copies.emplace_back(to_string(from), to_string(to));
+  }
+  return copies;
+}
+
+std::vector<std::string> devices_of(const Plan& plan) {
+  std::vector<std::string> names;
+  for (const VirtualDevice& device : plan.devices) add_once(names, to_string(device));
+  return names;
+}
+
+size_t size_of(const GpuCode& code) {
+  size_t bytes = 0;
+  for (const GpuImage& image : code.images) bytes += image.contents.size() + image.portable.size();
+  return bytes;
+}
+
 Json to_json(const Properties& properties) {
   Json json = Json::object();
   for (const auto& [key, value] : properties) json[key] = value;
@@ -60,14 +87,30 @@ Json variant_json(const Artifact& artifact, size_t index, bool with_plan) {
   Json calls = Json::array();
   for (const CallSite& site : plan.functions.front().sites) {
     const Kernel& kernel = plan.kernels[site.kernel];
-    calls.push_back({{"kernel", kernel.symbol}, {"backend", kernel.backend}, {"nodes", site.nodes}});
+    calls.push_back({{"kernel", kernel.symbol},
+                     {"backend", kernel.backend},
+                     {"device", to_string(plan.devices[site.device])},
+                     {"nodes", site.nodes}});
+  }
+  Json copies = Json::array();
+  for (const auto& [from, to] : copies_of(plan)) copies.push_back({{"from", from}, {"to", to}});
+  Json gpu_codes = Json::array();
+  for (const GpuCode& code : artifact.gpu_codes(index)) {
+    gpu_codes.push_back({{"kind", code.kind},
+                         {"architecture", code.architecture},
+                         {"grids", code.grids.size()},
+                         {"bytes", size_of(code)}});
   }
   Json json{{"name", variant.name},
             {"architecture", variant.needs.architecture},
             {"features", variant.needs.features},
             {"vector_bits", variant.needs.vector_bits},
             {"code_bytes", artifact.code(index).size()},
-            {"calls", calls}};
+            {"gpu_code", gpu_codes},
+            {"devices", devices_of(plan)},
+            {"default_device", to_string(plan.devices[plan.default_device])},
+            {"calls", calls},
+            {"copies", copies}};
   if (with_plan) json["plan"] = disassemble(plan, artifact.manifest().entries);
   return json;
 }
@@ -112,14 +155,21 @@ void print_variant(const Artifact& artifact, size_t index, bool with_plan) {
   std::cout << '\n';
   print_row("variant", "{}", variant.name);
   print_row("needs", "{}", requirements_text(variant.needs));
-  std::vector<std::string> devices;
-  for (const Kernel& kernel : plan.kernels) add_once(devices, kernel.backend);
-  print_row("devices", "{}", comma_list(devices, printable));
-  print_row("code", "{} kernels, {}", plan.kernels.size(), size_text(artifact.code(index).size()));
-  for (const CallSite& site : plan.functions.front().sites) {
-    const Kernel& kernel = plan.kernels[site.kernel];
-    print_row("call", "{} on {}: {}", kernel.symbol, kernel.backend, comma_list(site.nodes, printable));
+  print_row(
+      "devices", "{}{}", comma_list(devices_of(plan), printable),
+      plan.default_device == 0 ? "" : "; tensors belong on " + to_string(plan.devices[plan.default_device]));
+  const auto runs_on_cpu = [](const Kernel& kernel) { return !has(kGpuKinds, kernel.backend); };
+  print_row("code", "{} kernels, {}", std::ranges::count_if(plan.kernels, runs_on_cpu),
+            size_text(artifact.code(index).size()));
+  for (const GpuCode& code : artifact.gpu_codes(index)) {
+    print_row("code", "{} grids for {}{}{}, {}", code.grids.size(), code.kind,
+              code.architecture.empty() ? "" : " ", code.architecture, size_text(size_of(code)));
   }
+  for (const CallSite& site : plan.functions.front().sites) {
+    print_row("call", "{} on {}: {}", plan.kernels[site.kernel].symbol, to_string(plan.devices[site.device]),
+              comma_list(site.nodes, printable));
+  }
+  for (const auto& [from, to] : copies_of(plan)) print_row("copy", "from {} to {}", from, to);
   if (with_plan) std::cout << '\n' << disassemble(plan, artifact.manifest().entries);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/gpu/gpu.h"
 #include "runtime/manifest.h"
 #include "support/error.h"
 
@@ -49,6 +50,13 @@ uint64_t flags_of(const Tensor& tensor) {
          (code_of(tensor.dtype()).bits < 8 ? Versioned::kPadded : 0);
 }
 
+// On the other kinds of GPU, DLPack's `data` is a handle that belongs to one library's context.
+void require_plain_addresses(const Device& device) {
+  const std::string_view kind = device.identity().kind;
+  if (as_gpu(device) && kind != "cuda" && kind != "rocm")
+    throw unsupported("tensors on {} cannot be shared through DLPack; copy through the CPU", device.name());
+}
+
 template <class Managed>
 Managed* share(const Tensor& tensor) {
   struct Shared {
@@ -56,6 +64,7 @@ Managed* share(const Tensor& tensor) {
     std::vector<int64_t> strides;
     Managed managed;
   };
+  require_plain_addresses(tensor.device());
   const size_t rank = tensor.shape().size();
   auto* shared = new Shared{tensor, std::vector<int64_t>(rank), {}};
   uint64_t stride = 1;  // unsigned, because the sizes of an empty tensor may overflow
@@ -101,6 +110,8 @@ DType dtype_of(const Description& tensor, uint64_t flags) {
 
 Tensor wrap(const Description& tensor, uint64_t flags, const std::shared_ptr<void>& owner) {
   const Device& device = dlpack_device(tensor.device_type, tensor.device_index);
+  require_plain_addresses(device);
+  if (const Gpu* gpu = as_gpu(device)) gpu->await_default_stream();
   const DType dtype = dtype_of(tensor, flags);
   if (tensor.rank < 0 || tensor.rank > kMaxRank)
     throw invalid_input("the DLPack tensor has {} axes; the limit is {}", tensor.rank, kMaxRank);

@@ -46,7 +46,8 @@ Versioned* to_versioned(const Tensor& tensor);
 // Refuses a tensor that would need a flag.
 Legacy* to_legacy(const Tensor& tensor);
 
-// These release `managed` when its elements are no longer used, which is at once if they throw.
+// These release `managed` when its elements are no longer used, which is at once if they throw. On a GPU they
+// wait for its default stream, on which the elements must be ready.
 Tensor adopt(Versioned* managed);
 Tensor adopt(Legacy* managed);
 

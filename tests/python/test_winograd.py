@@ -98,7 +98,7 @@ def test_inspect_marks_it_and_a_flag_turns_it_off(tmp_path):
         cli("compile", source, "-o", artifact, *flags)
         return cli("inspect", artifact).stdout
 
-    assert "winograd_conv on cpu: Conv0" in inspected()
+    assert "winograd_conv on cpu0: Conv0" in inspected()
     direct = inspected("--no-winograd")
     assert "winograd: off" in direct
     assert "winograd_conv" not in direct

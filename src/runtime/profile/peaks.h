@@ -7,7 +7,7 @@
 
 namespace tilery::runtime {
 
-// The best that this machine does with the model's threads, for each second.
+// The best that a GPU does, or the CPU with the model's threads, for each second.
 struct Peaks {
   double operations;  // on float32
   // By the size of what is read, since that decides which cache holds it.
@@ -16,5 +16,6 @@ struct Peaks {
 
 // Runs the artifact's two peak kernels, which takes about a second.
 Peaks measure_peaks(const Model& model, const Notes& notes);
+Peaks measure_gpu_peaks(const DeviceSet::Member& device, const Notes& notes);
 
 }  // namespace tilery::runtime

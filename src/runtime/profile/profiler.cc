@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cmath>
 #include <mutex>
+#include <numeric>
 #include <thread>
 
 #include "runtime/profile/roofline.h"
@@ -30,11 +31,25 @@ const Kernel& kernel_at(const Model& model, size_t site) {
   return plan_of(model).kernels[plan_of(model).functions.front().sites[site].kernel];
 }
 
-std::string device_of(const Kernel& kernel) { return kernel.backend + "0"; }
+const DeviceSet::Member& member_at(const Model& model, size_t site) {
+  return model.devices().members()[plan_of(model).functions.front().sites[site].device];
+}
+
+std::string device_at(const Model& model, size_t site) { return member_at(model, site).device().name(); }
+
+// For a measurement on the host to cover a GPU's kernel.
+int32_t make_and_wait(const PendingCall& call) {
+  const int32_t status = call.make();
+  if (call.on_gpu) call.on_gpu->stream.synchronize();
+  return status;
+}
+
+// In microseconds, by the GPU's own clock.
+double time_on_gpu(const QueuedKernel& kernel) { return 1e6 * kernel.stream.time(kernel.launch); }
 
 std::vector<std::string> devices_of(const Model& model) {
   std::vector<std::string> devices{kHost};
-  for (const Kernel& kernel : plan_of(model).kernels) add_once(devices, device_of(kernel));
+  for (const DeviceSet::Member& member : model.devices().members()) add_once(devices, member.device().name());
   return devices;
 }
 
@@ -49,35 +64,63 @@ struct Length {
   double least = HUGE_VAL;
 };
 
-// The length of each part of a run: the VM's work and a call in turn, ending with the VM. A typical length is
-// the mean over the middle half of the runs. Those add up to a typical run, which medians do not: each would
-// drop its own interruptions.
-std::vector<Length> time_parts(Runner& runner, size_t calls, int runs) {
-  using Marks = std::vector<SteadyClock::time_point>;
-  std::vector<Length> lengths(2 * calls + 1);
-  std::vector<Marks> timelines;
+// The length of each part of a run: the VM's work and a call in turn, ending with the VM. A GPU's call counts
+// for what its own clock says, and not for the wait.
+std::vector<double> time_one_run(Runner& runner, size_t calls) {
+  std::vector<double> parts(2 * calls + 1);
+  parts.clear();  // and so into pages that are already touched
+  SteadyClock::time_point last = SteadyClock::now();
+  const auto end_part = [&] {
+    const SteadyClock::time_point now = SteadyClock::now();
+    parts.push_back(microseconds(now - std::exchange(last, now)));
+  };
+  runner.run([&](const PendingCall& call) {
+    end_part();
+    if (call.on_gpu) {
+      parts.push_back(time_on_gpu(*call.on_gpu));
+      last = SteadyClock::now();
+      return 0;
+    }
+    const int32_t status = call.make();
+    end_part();
+    return status;
+  });
+  end_part();
+  require_same_calls(parts.size() == 2 * calls + 1);
+  return parts;
+}
+
+struct TypicalRun {
+  std::vector<Length> parts;
+  Traffic traffic;
+};
+
+// A typical length is the mean over the middle half of the runs. Those add up to a typical run, which medians
+// do not: each would drop its own interruptions.
+TypicalRun time_runs(Runner& runner, size_t calls, int runs) {
+  struct Timeline {
+    std::vector<double> parts;
+    double whole;
+    double copying;
+  };
+  std::vector<Timeline> timelines;
   for (int run = 0; run < runs; ++run) {
-    Marks& marks = timelines.emplace_back(lengths.size() + 1);
-    marks.assign(1, SteadyClock::now());  // into pages that are already touched
-    runner.run([&](const PendingCall& call) {
-      marks.push_back(SteadyClock::now());
-      const int32_t status = call.make();
-      marks.push_back(SteadyClock::now());
-      return status;
-    });
-    marks.push_back(SteadyClock::now());
-    require_same_calls(marks.size() == lengths.size() + 1);
+    std::vector<double> parts = time_one_run(runner, calls);
+    const double whole = std::accumulate(parts.begin(), parts.end(), 0.0);
+    timelines.push_back({std::move(parts), whole, runner.traffic().seconds});
   }
-  std::ranges::sort(timelines, {}, [](const Marks& marks) { return marks.back() - marks.front(); });
+  std::ranges::sort(timelines, {}, &Timeline::whole);
+  TypicalRun typical{std::vector<Length>(2 * calls + 1), {runner.traffic().copies, runner.traffic().bytes}};
   const int dropped = (runs + 1) / 4;  // at each end
   for (int run = 0; run < runs; ++run) {
-    for (size_t i = 0; i < lengths.size(); ++i) {
-      const double length = microseconds(timelines[run][i + 1] - timelines[run][i]);
-      lengths[i].least = std::min(lengths[i].least, length);
-      if (run >= dropped && run < runs - dropped) lengths[i].typical += length / (runs - 2 * dropped);
+    const double weight = run >= dropped && run < runs - dropped ? 1.0 / (runs - 2 * dropped) : 0;
+    typical.traffic.seconds += weight * timelines[run].copying;
+    for (size_t i = 0; i < typical.parts.size(); ++i) {
+      typical.parts[i].least = std::min(typical.parts[i].least, timelines[run].parts[i]);
+      typical.parts[i].typical += weight * timelines[run].parts[i];
     }
   }
-  return lengths;
+  return typical;
 }
 
 Metrics describe(const Model& model, const SurveyedCall& call) {
@@ -85,7 +128,7 @@ Metrics describe(const Model& model, const SurveyedCall& call) {
   const std::vector<std::string>& nodes = plan_of(model).functions.front().sites[call.site].nodes;
   return {{column::kName, Metric::text(nodes.empty() ? kernel.symbol : comma_list(nodes, std::identity()))},
           {column::kKernel, Metric::text(kernel.symbol)},
-          {column::kDevice, Metric::text(device_of(kernel))},
+          {column::kDevice, Metric::text(device_at(model, call.site))},
           {column::kCount, Metric::count(1)},
           {column::kShapes, Metric::text(call.shapes)},
           {column::kLiveBytes, Metric::count(call.live_bytes)}};
@@ -102,13 +145,46 @@ Report timed_report(const Model& model, const std::vector<SurveyedCall>& calls,
     row[column::kFastest] = Metric::duration(parts[2 * i + 1].least);
     now += parts[2 * i + 1].typical + parts[2 * i + 2].typical;
   }
-  for (Metrics& row : report.calls)
-    row[column::kPercent] = Metric::percent(now > 0 ? 100 * row.at(column::kDuration).number() / now : 0);
-  report.device_metrics[kHost] = {{column::kDevice, Metric::text(kHost)},
-                                  {column::kDuration, Metric::duration(now)},
-                                  {column::kPercent, Metric::percent(100)},
-                                  {column::kCount, Metric::count(1)}};
+  const auto percent = [&](double duration) { return Metric::percent(now > 0 ? 100 * duration / now : 0); };
+  // The host's total is the whole run, and a GPU's is its calls.
+  std::map<std::string, double> totals{{kHost, now}};
+  for (size_t i = 0; i < calls.size(); ++i) {
+    report.calls[i][column::kPercent] = percent(parts[2 * i + 1].typical);
+    if (member_at(model, calls[i].site).gpu)
+      totals[device_at(model, calls[i].site)] += parts[2 * i + 1].typical;
+  }
+  for (const auto& [device, total] : totals) {
+    report.device_metrics[device] = {
+        {column::kDevice, Metric::text(device)},
+        {column::kDuration, Metric::duration(total)},
+        {column::kPercent, device == kHost ? Metric::percent(100) : percent(total)},
+        {column::kCount, Metric::count(1)}};
+  }
   return report;
+}
+
+void describe_gpus(const Model& model, const Traffic& traffic, Metrics& configuration) {
+  if (!model.devices().has_gpus()) return;
+  for (const DeviceSet::Member& member : model.devices().members()) {
+    if (member.gpu)
+      configuration["Device " + member.gpu->name()] = Metric::text(member.gpu->properties().name);
+  }
+  configuration["Copies between devices"] = Metric::count(traffic.copies);
+  configuration["Bytes copied"] = Metric::count(traffic.bytes);
+  configuration["Copying (us)"] = Metric::duration(1e6 * traffic.seconds);
+}
+
+// Of the devices that the calls ran on.
+std::map<std::string, Peaks> peaks_for(const Model& model, const Notes& notes,
+                                       const std::vector<SurveyedCall>& calls) {
+  std::map<std::string, Peaks> peaks;
+  if (!model.devices().has_gpus()) peaks[kHost] = measure_peaks(model, notes);
+  for (const SurveyedCall& call : calls) {
+    const DeviceSet::Member& member = member_at(model, call.site);
+    if (const std::string device = member.device().name(); !peaks.contains(device))
+      peaks[device] = member.gpu ? measure_gpu_peaks(member, notes) : measure_peaks(model, notes);
+  }
+  return peaks;
 }
 
 Metrics configuration_of(const Model& model, std::span<const TensorView> inputs,
@@ -212,7 +288,7 @@ void collect(Collection& collection, const Model& model, Report& report) {
   collection.runner().run([&](const PendingCall& call) {
     int32_t status = 0;
     collected.push_back(
-        collection.measure(device_of(kernel_at(model, call.site)), [&] { status = call.make(); }));
+        collection.measure(device_at(model, call.site), [&] { status = make_and_wait(call); }));
     return status;
   });
   require_same_calls(collected.size() == report.calls.size());
@@ -232,14 +308,14 @@ void check_counts(const ProfileOptions& options) {
   if (options.runs < 1) throw invalid_input("the number of runs cannot be {}", options.runs);
 }
 
-// Given a device and an action, does the action and measures it.
-using Meter = std::function<Metrics(const std::string&, const std::function<void()>&)>;
+// Given a device and an action, does the action and measures it. If that is a GPU's kernel, it is given too.
+using Meter = std::function<Metrics(const std::string&, const std::function<void()>&, const QueuedKernel*)>;
 
 Metrics measure_function(const Model& model, std::string_view function, Runner& runner, int warmup,
                          const Meter& meter) {
   if (function == model.signature().name) {
     runner.warm_up(warmup);
-    return meter(kHost, [&] { runner.run(); });
+    return meter(kHost, [&] { runner.run(); }, nullptr);
   }
   std::optional<Metrics> metrics;
   runner.run([&](const PendingCall& call) {
@@ -248,9 +324,10 @@ Metrics measure_function(const Model& model, std::string_view function, Runner& 
     int32_t status = 0;
     for (int i = 0; i < warmup; ++i) {
       runner.poll();
-      status = call.make();
+      status = make_and_wait(call);
     }
-    metrics = meter(device_of(kernel), [&] { status = call.make(); });
+    if (call.on_gpu) call.on_gpu->stream.synchronize();
+    metrics = meter(device_at(model, call.site), [&] { status = make_and_wait(call); }, call.on_gpu);
     return status;
   });
   if (!metrics) throw invalid_input("with these inputs, the model never calls '{}'", function);
@@ -265,9 +342,11 @@ Report profile(const Model& model, std::span<const TensorView> inputs, const Pro
   Runner runner(model, model.thread_pool(), inputs, options.poll);
   const std::vector<SurveyedCall> calls = survey(runner, notes.entries.front(), options.roofline);
   runner.warm_up(options.warmup);
-  Report report = timed_report(model, calls, time_parts(runner, calls.size(), options.runs));
+  const TypicalRun typical = time_runs(runner, calls.size(), options.runs);
+  Report report = timed_report(model, calls, typical.parts);
   report.configuration = configuration_of(model, inputs, options);
-  if (options.roofline) add_roofline(report, calls, measure_peaks(model, notes));
+  describe_gpus(model, typical.traffic, report.configuration);
+  if (options.roofline) add_roofline(report, calls, peaks_for(model, notes, calls));
   for (Collector* collector : options.collectors) {
     Collection collection(*collector, model, inputs, options);
     collection.runner().warm_up(1 + options.warmup);
@@ -288,11 +367,12 @@ Metrics profile_function(const Model& model, std::string_view function, std::spa
   check_counts(options);
   check_function_name(model, function);
   Runner runner(model, model.thread_pool(), inputs, options.poll);
-  Metrics metrics =
-      measure_function(model, function, runner, options.warmup, [&](const auto& device, const auto& action) {
+  Metrics metrics = measure_function(
+      model, function, runner, options.warmup,
+      [&](const auto& device, const auto& action, const QueuedKernel* on_gpu) {
         const auto start = SteadyClock::now();
-        action();
-        const double duration = microseconds(SteadyClock::now() - start);
+        if (!on_gpu) action();
+        const double duration = on_gpu ? time_on_gpu(*on_gpu) : microseconds(SteadyClock::now() - start);
         return Metrics{{column::kName, Metric::text(function)},
                        {column::kDuration, Metric::duration(duration)},
                        {column::kDevice, Metric::text(device)},
@@ -301,7 +381,7 @@ Metrics profile_function(const Model& model, std::string_view function, std::spa
   Merger merger;
   for (Collector* collector : options.collectors) {
     Collection collection(*collector, model, inputs, options);
-    const auto meter = [&](const auto& device, const auto& action) {
+    const auto meter = [&](const auto& device, const auto& action, const QueuedKernel*) {
       return collection.measure(device, action);
     };
     merger.merge(measure_function(model, function, collection.runner(), options.warmup, meter), metrics);

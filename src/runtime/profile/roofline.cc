@@ -42,34 +42,52 @@ void add_columns(Metrics& row, const CallWork& work, std::optional<double> least
   add_ratio("Percent of Theoretical Optimal", least_seconds, seconds / 100);
 }
 
+struct Total {
+  void add(const CallWork& call, std::optional<double> least) {
+    *work.operations += call.operations.value_or(0);
+    *work.nominal_operations += call.nominal_operations.value_or(0);
+    *work.bytes += call.bytes.value_or(0);
+    least_seconds += least.value_or(0);
+  }
+
+  CallWork work{0, 0, 0};
+  double least_seconds = 0;
+};
+
+void add_peaks(Metrics& configuration, const Peaks& peaks, std::string_view suffix) {
+  configuration[fmt::format("Peak FLOP/s{}", suffix)] = Metric::ratio(peaks.operations);
+  // Padded, so that the names sort by size.
+  for (const auto& [size, rate] : peaks.bytes)
+    configuration[fmt::format("Peak Bandwidth at {:6} KiB{}", size >> 10, suffix)] = Metric::ratio(rate);
+}
+
 }  // namespace
 
-void add_roofline(Report& report, const std::vector<SurveyedCall>& calls, const Peaks& peaks) {
-  CallWork total{0, 0, 0};
-  double least_total = 0;
+void add_roofline(Report& report, const std::vector<SurveyedCall>& calls,
+                  const std::map<std::string, Peaks>& peaks) {
+  const std::string host = cpu().name();  // whose total is the whole run's
+  std::map<std::string, Total> totals;
   int64_t uncounted = 0;
   for (size_t i = 0; i < calls.size(); ++i) {
     const CallWork& work = calls[i].work;
+    const std::string device = std::get<std::string>(report.calls[i].at(column::kDevice).value);
     std::optional<double> least;
     if (work.operations && work.bytes) {
-      const Floors floors = floors_of(work, peaks);
+      const Floors floors = floors_of(work, peaks.at(device));
       least = std::max(floors.compute, floors.memory);
       report.calls[i]["Bound"] = Metric::text(floors.compute > floors.memory ? "compute" : "memory");
     }
     add_columns(report.calls[i], work, least);
-    *total.operations += work.operations.value_or(0);
-    *total.nominal_operations += work.nominal_operations.value_or(0);
-    *total.bytes += work.bytes.value_or(0);
-    least_total += least.value_or(0);
+    totals[host].add(work, least);
+    if (device != host) totals[device].add(work, least);
     uncounted += !least || !work.nominal_operations;
   }
-  add_columns(report.device_metrics.begin()->second, total, least_total);
+  for (auto& [device, row] : report.device_metrics)
+    add_columns(row, totals[device].work, totals[device].least_seconds);
 
   if (uncounted > 0) report.configuration["Calls with unknown counts"] = Metric::count(uncounted);
-  report.configuration["Peak FLOP/s"] = Metric::ratio(peaks.operations);
-  // Padded, so that the names sort by size.
-  for (const auto& [size, rate] : peaks.bytes)
-    report.configuration[fmt::format("Peak Bandwidth at {:6} KiB", size >> 10)] = Metric::ratio(rate);
+  for (const auto& [device, measured] : peaks)
+    add_peaks(report.configuration, measured, device == host ? "" : " on " + device);
 }
 
 }  // namespace tilery::runtime

@@ -6,44 +6,32 @@
 
 namespace tilery::runtime {
 
-// Runs a model again and again on the same inputs, with a VM of its own whose calls can be watched.
+// Runs a model again and again on the same inputs, with a VM of its own whose calls can be watched. As with
+// an executor, the tensors are on the model's device.
 class Runner final : private OutputAllocator {
  public:
   // `poll` may throw to end the profiling.
   Runner(const Model& model, ThreadPool& threads, std::span<const TensorView> inputs,
-         std::function<void()> poll)
-      : signature_(model.signature()),
-        vm_(model.executable(), threads),
-        inputs_(inputs),
-        poll_(std::move(poll)) {}
+         std::function<void()> poll);
 
-  void run(CallHook hook = {}) {
-    poll();
-    outputs_.clear();
-    vm_.set_call_hook(std::move(hook));
-    vm_.run(inputs_, *this);
-  }
-
-  void warm_up(int runs) {
-    for (int i = 0; i < runs; ++i) run();
-  }
-
-  void poll() override {
-    if (poll_) poll_();
-  }
+  void run(CallHook hook = {});
+  void warm_up(int runs);
+  void poll() override;
 
   // Those of the last run.
   const std::vector<Tensor>& outputs() const { return outputs_; }
+  Traffic traffic() const { return vm_.traffic(); }
 
  private:
-  void* allocate(size_t output, std::span<const int64_t> shape) override {
-    return outputs_.emplace_back(signature_.outputs[output].dtype, shape).bytes().data();
-  }
+  void* allocate(size_t output, std::span<const int64_t> shape) override;
+  const Device* device_of(size_t) const override { return unless_host(device_); }
 
   const Signature& signature_;
+  const Device& device_;
   Vm vm_;
-  std::span<const TensorView> inputs_;
+  std::vector<TensorView> inputs_;
   std::function<void()> poll_;
+  std::vector<Tensor> uploaded_;
   std::vector<Tensor> outputs_;
 };
 
