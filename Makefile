@@ -46,6 +46,7 @@ test: build test-sanitized $(if $(ALL),runners test-old-llvm lint)  ## ALL=1 add
 	@scripts/system-packages.sh --browser
 	@scripts/system-packages.sh --xgboost
 	@scripts/system-packages.sh --qemu
+	@PYTHON=$(PYTHON) scripts/cuda-tools.sh
 	cmake --build build
 	ctest --test-dir build --output-on-failure --timeout 600 -j "$$(nproc)"
 	$(PYTHON) -m pytest -q -n auto
@@ -66,6 +67,7 @@ test-old-llvm:  ## the tests of code generation and of targets, with LLVM 19
 test-models: build  ## real models against ONNX Runtime, here and on an emulated AArch64
 	@scripts/system-packages.sh --gpu
 	@scripts/system-packages.sh --qemu
+	@PYTHON=$(PYTHON) scripts/cuda-tools.sh
 	@$(MAKE) --no-print-directory runners ARCH=aarch64
 	$(PYTHON) -m pytest -v -m models
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Fetches NVIDIA's own packages of NVRTC and of the disassembler that the tests use, unless a toolkit has them.
+# Fetches NVIDIA's own packages of NVRTC and of the disassemblers that the tests use, unless a toolkit has them.
 # They go into the cache, where the compiler and the tests look. Nothing here needs a GPU.
 set -euo pipefail
 folder=${TILERY_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tilery}/cuda
@@ -16,7 +16,9 @@ has() {
 
 packages=()
 has 'lib/libnvrtc.so.*' 'lib64/libnvrtc.so.*' || packages+=('nvidia-cuda-nvrtc==13.0.*')
-has bin/nvdisasm || packages+=('nvidia-cuda-nvdisasm==13.0.*')
+for tool in nvdisasm cuobjdump; do
+  has "bin/$tool" || packages+=("nvidia-cuda-$tool==13.*")
+done
 ((${#packages[@]} > 0)) || exit 0
 
 echo "Installing ${packages[*]} into $folder" >&2
