@@ -1,9 +1,8 @@
 #include "backend/gpu/toolchain/toolchain.h"
 #include "support/error.h"
 #include "support/file.h"
-#include "support/run_program.h"
+#include "support/subprocess.h"
 #include "support/temporary_folder.h"
-#include "support/text.h"
 
 namespace tilery::gpu {
 namespace {
@@ -13,10 +12,10 @@ constexpr int kOldestClang = 17;  // the first that knows gfx942
 
 std::filesystem::path find_clang() {
   for (int version = kNewestClang; version >= kOldestClang; --version) {
-    if (const auto found = find_program(fmt::format("clang-{}", version))) return *found;
+    if (auto found = find_on_path(fmt::format("clang-{}", version)); !found.empty()) return found;
   }
   for (const char* name : {"amdclang", "clang"}) {
-    if (const auto found = find_program(name)) return *found;
+    if (auto found = find_on_path(name); !found.empty()) return found;
   }
   throw unsupported("compiling for ROCm needs clang {} or later and its lld, but no clang is on the PATH",
                     kOldestClang);
@@ -38,19 +37,19 @@ runtime::GpuImage compile_hip(const std::string& source, const std::string& arch
                                                // a much later one
                    "-fuse-cuid=none",          // or a symbol's name would depend on the folder's
                    input, "-o", output},
-                  {"TMPDIR=" + folder.path().string()});
+                  folder.path());
   if (result.succeeded) return {File::open(output).contents()};
 
-  const auto says = [&](std::string_view text) { return result.log.find(text) != std::string::npos; };
+  const auto says = [&](std::string_view text) { return result.output.find(text) != std::string::npos; };
   if (says("invalid target ID") || says("unsupported HIP gpu architecture") || says("unknown argument") ||
       says("unsupported option")) {
     throw unsupported("{} does not compile for '{}'; check the name, or install a newer clang:\n{}",
-                      clang.string(), architecture, trimmed(result.log));
+                      clang.string(), architecture, result.output);
   }
   if (says("unable to execute command: Executable") || says("posix_spawn failed"))
     throw unsupported("{} needs the lld of its own version; install that:\n{}", clang.string(),
-                      trimmed(result.log));
-  throw internal_error("{} rejects the kernels:\n{}", clang.string(), trimmed(result.log));
+                      result.output);
+  throw internal_error("{} rejects the kernels:\n{}", clang.string(), result.output);
 }
 
 }  // namespace tilery::gpu
