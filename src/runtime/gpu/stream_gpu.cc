@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/text.h"
+
 namespace tilery::runtime {
 namespace {
 
@@ -88,8 +90,23 @@ std::span<const std::string_view> StreamGpu::scopes() const { return kScopes; }
 std::shared_ptr<std::byte> StreamGpu::allocate(size_t bytes, std::string_view scope) const {
   check_process();
   if (bytes > PTRDIFF_MAX / 2 || std::cmp_greater(bytes, properties_.memory_bytes)) return nullptr;
+  // Drivers promise memory that they do not have, and then fail or abort when it is first used.
+  const int64_t counted = scope == kHostScope ? 0 : static_cast<int64_t>(bytes);
+  if (allocated_ + counted > properties_.memory_bytes) return nullptr;
   auto memory = driver_allocate(std::max<size_t>(bytes, 1), scope == kHostScope);
-  return memory ? left_alone_by_forks(std::move(memory)) : nullptr;
+  if (!memory) return nullptr;
+  allocated_ += counted;
+  std::byte* address = memory.get();
+  return {address, [this, counted, kept = left_alone_by_forks(std::move(memory))](std::byte*) mutable {
+            kept.reset();
+            allocated_ -= counted;
+          }};
+}
+
+void StreamGpu::check_size(size_t bytes, uint64_t largest) const {
+  if (bytes <= largest) return;
+  throw unsupported("cannot allocate {} on {}, whose largest allocation is {}", size_text(bytes), name(),
+                    size_text(largest));
 }
 
 std::unique_ptr<LoadedCode> StreamGpu::load_checked(const GpuCode& code) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 #include "runtime/gpu/gpu.h"
@@ -26,6 +27,9 @@ class StreamGpu : public Gpu {
       : Gpu(identity), properties_(std::move(properties)) {}
   ~StreamGpu() = default;
 
+  // Throws if one allocation cannot be so large, however much memory is free.
+  void check_size(size_t bytes, uint64_t largest) const;
+
   // `bytes` is positive, and no more than the device has. Null if there is not enough.
   virtual std::shared_ptr<std::byte> driver_allocate(size_t bytes, bool on_host) const = 0;
   virtual std::unique_ptr<LoadedCode> driver_load(const GpuCode& code) const = 0;
@@ -43,6 +47,7 @@ class StreamGpu : public Gpu {
 
   GpuProperties properties_;
   OwnerProcess owner_;
+  mutable std::atomic<int64_t> allocated_ = 0;
   mutable std::mutex streams_mutex_;
   mutable std::vector<std::weak_ptr<SharedStream>> streams_;
   mutable std::mutex copy_stream_mutex_;

@@ -11,15 +11,15 @@
 
 namespace tilery::runtime::opencl {
 
-#define TILERY_OPENCL_FUNCTIONS(X)                                                                          \
-  X(clBuildProgram)                                                                                         \
-  X(clCreateBuffer) X(clCreateCommandQueue) X(clCreateContext) X(clCreateKernel)                            \
-      X(clCreateProgramWithBinary) X(clCreateProgramWithSource) X(clEnqueueCopyBuffer)                      \
-          X(clEnqueueNDRangeKernel) X(clEnqueueReadBuffer) X(clEnqueueWriteBuffer) X(clFinish)              \
-              X(clGetDeviceIDs) X(clGetDeviceInfo) X(clGetEventProfilingInfo) X(clGetKernelInfo)            \
-                  X(clGetPlatformIDs) X(clGetProgramBuildInfo) X(clGetProgramInfo) X(clReleaseCommandQueue) \
-                      X(clReleaseEvent) X(clReleaseKernel) X(clReleaseMemObject) X(clReleaseProgram)        \
-                          X(clSetKernelArg)
+// clang-format off
+#define TILERY_OPENCL_FUNCTIONS(X) \
+  X(clBuildProgram) X(clCreateBuffer) X(clCreateCommandQueue) X(clCreateContext) X(clCreateKernel) \
+  X(clCreateProgramWithBinary) X(clCreateProgramWithSource) X(clEnqueueCopyBuffer) \
+  X(clEnqueueNDRangeKernel) X(clEnqueueReadBuffer) X(clEnqueueWriteBuffer) X(clFinish) X(clGetDeviceIDs) \
+  X(clGetDeviceInfo) X(clGetEventProfilingInfo) X(clGetKernelInfo) X(clGetPlatformIDs) \
+  X(clGetProgramBuildInfo) X(clGetProgramInfo) X(clReleaseCommandQueue) X(clReleaseEvent) \
+  X(clReleaseKernel) X(clReleaseMemObject) X(clReleaseProgram) X(clSetKernelArg)
+// clang-format on
 
 struct Api {
 #define TILERY_DECLARE(function) decltype(&::function) function;

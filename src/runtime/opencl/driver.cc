@@ -1,11 +1,9 @@
 // OpenCL devices, their limits and their memory.
 
 #include <algorithm>
-#include <atomic>
 
 #include "runtime/gpu/stream_gpu.h"
 #include "runtime/opencl/stream.h"
-#include "support/text.h"
 
 namespace tilery::runtime {
 namespace opencl {
@@ -63,14 +61,7 @@ class OpenClGpu final : public StreamGpu {
 
  private:
   std::shared_ptr<std::byte> driver_allocate(size_t bytes, bool on_host) const override {
-    if (std::cmp_greater(bytes, properties().largest_buffer)) {
-      throw unsupported("cannot allocate {} on {}, whose largest buffer is {}", size_text(bytes), name(),
-                        size_text(properties().largest_buffer));
-    }
-    // Drivers promise memory that they do not have, and then fail or abort when it is first used.
-    const int64_t counted = on_host ? 0 : static_cast<int64_t>(bytes);
-    if (allocated_ + counted > properties().memory_bytes) return nullptr;
-
+    check_size(bytes, properties().largest_buffer);
     cl_int status = CL_SUCCESS;
     const cl_mem_flags flags = CL_MEM_READ_WRITE | (on_host ? CL_MEM_ALLOC_HOST_PTR : 0);
     cl_mem memory = api().clCreateBuffer(context(), flags, bytes, nullptr, &status);
@@ -79,12 +70,7 @@ class OpenClGpu final : public StreamGpu {
       return nullptr;
     }
     check(status, "clCreateBuffer");
-    allocated_ += counted;
-    const auto release = [this, counted](cl_mem buffer) {
-      api().clReleaseMemObject(buffer);
-      allocated_ -= counted;
-    };
-    return addresses_.add(std::shared_ptr<void>(memory, release), bytes);
+    return addresses_.add(std::shared_ptr<void>(memory, api().clReleaseMemObject), bytes);
   }
 
   std::unique_ptr<LoadedCode> driver_load(const GpuCode& code) const override {
@@ -103,7 +89,6 @@ class OpenClGpu final : public StreamGpu {
   mutable std::mutex context_mutex_;
   mutable cl_context context_ = nullptr;
   mutable AddressMap addresses_;
-  mutable std::atomic<int64_t> allocated_ = 0;
 };
 
 // Those of every platform, with real GPUs first.
