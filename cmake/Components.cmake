@@ -43,6 +43,13 @@ else()
   set_target_properties(mbedtls::crypto PROPERTIES
     IMPORTED_LOCATION ${MBEDTLS_CRYPTO_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${MBEDTLS_INCLUDE_DIR})
 endif()
+if(TILERY_COMPILER OR TILERY_TESTS)
+  find_package(SPIRV-Tools CONFIG QUIET)  # which some versions of its package use, and do not look for
+  find_package(SPIRV-Tools-opt CONFIG QUIET)
+  find_package(glslang CONFIG REQUIRED)
+  add_library(tilery_glslang INTERFACE)
+  target_link_libraries(tilery_glslang INTERFACE glslang::SPIRV glslang::glslang glslang::glslang-default-resource-limits)
+endif()
 if(TILERY_TESTS)
   find_package(GTest REQUIRED)
   enable_testing()

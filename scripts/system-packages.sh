@@ -55,11 +55,11 @@ fi
 packages=(
   g++ cmake ninja-build ccache python3-dev python3-venv "llvm-$llvm-dev" "liblld-$llvm-dev" libzstd-dev zlib1g-dev
   libfmt-dev nlohmann-json3-dev libcli11-dev libprotozero-dev libgtest-dev libgmock-dev libpapi-dev libmbedtls-dev
-  opencl-c-headers libvulkan-dev glslang-dev spirv-tools
+  opencl-c-headers libvulkan-dev glslang-dev glslang-tools spirv-tools
 )
 [[ ${1:-} == --lint ]] && packages+=("clang-format-$llvm" "clang-tidy-$llvm")
 [[ ${1:-} == --xgboost ]] && packages+=(libxgboost0)
-[[ ${1:-} == --gpu ]] && packages+=(pocl-opencl-icd oclgrind mesa-vulkan-drivers vulkan-validationlayers)
+[[ ${1:-} == --gpu ]] && packages+=(ocl-icd-libopencl1 pocl-opencl-icd oclgrind mesa-vulkan-drivers vulkan-validationlayers)
 [[ ${1:-} == --qemu ]] && packages+=(qemu-user)
 [[ ${1:-} == --old-llvm ]] && packages+=("llvm-${llvm_versions[-1]}-dev" "liblld-${llvm_versions[-1]}-dev")
 if [[ ${1:-} == --cross ]]; then
