@@ -3,7 +3,7 @@
 CACHE := $(or $(TILERY_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tilery)
 PYTHON := .venv/bin/python
 CMAKE_FLAGS := -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DTILERY_TESTS=ON --log-level=WARNING
-SOURCES = $(shell find src include benchmarks python tests examples -name '*.cc' -o -name '*.[ch]' -o -name '*.hpp')
+SOURCES = $(shell find src include benchmarks python tests examples -name '*.cc' -o -name '*.cpp' -o -name '*.[ch]' -o -name '*.hpp')
 ARCH := aarch64 arm riscv64
 TRIPLES = $(patsubst arm-%-gnu,arm-%-gnueabihf,$(ARCH:=-linux-gnu))
 LLVM_TOOL = $$(scripts/system-packages.sh --tool $(1))
@@ -15,7 +15,7 @@ export PYTHONPATH := $(CURDIR)/build/python:$(CURDIR)/benchmarks
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build setup configure runners demo test test-sanitized test-old-llvm test-models bench bench-dynamic bench-portable bench-profiler bench-matmul bench-tuner lint format clean help
+.PHONY: build setup configure runners sycl demo test test-sanitized test-old-llvm test-models bench bench-dynamic bench-portable bench-profiler bench-matmul bench-tuner lint format clean help
 .NOTPARALLEL:
 
 build: configure  ## build/bin/tilery, the libraries and the Python package
@@ -39,10 +39,13 @@ runners:  ## build-cross/TRIPLE/bin/tilery-runner for other machines; ARCH=aarch
 	  cmake --build build-cross/$$triple --target tilery-runner || exit; \
 	done
 
+sycl:  ## DPC++ and a SYCL device that runs on the CPU (3.3 GB; needs micromamba)
+	@scripts/sycl-tools.sh
+
 demo: build  ## compile and run MiniLM, or MODEL=my.onnx
 	@$(PYTHON) examples/demo.py $${MODEL:+"$$MODEL"}
 
-test: build test-sanitized $(if $(ALL),runners test-old-llvm lint)  ## ALL=1 adds other architectures, LLVM 19 and linters
+test: build test-sanitized $(if $(ALL),sycl runners test-old-llvm lint)  ## ALL=1 adds SYCL, other architectures, LLVM 19 and linters
 	@scripts/system-packages.sh --browser
 	@scripts/system-packages.sh --xgboost
 	@scripts/system-packages.sh --qemu
@@ -64,7 +67,7 @@ test-old-llvm:  ## the tests of code generation and of targets, with LLVM 19
 	cmake --build build-old-llvm --target llvm_test target_test
 	ctest --test-dir build-old-llvm --output-on-failure --timeout 600 -R '^(llvm|target)$$'
 
-test-models: build  ## real models against ONNX Runtime, here and on an emulated AArch64
+test-models: build sycl  ## real models against ONNX Runtime, here and on an emulated AArch64
 	@scripts/system-packages.sh --gpu
 	@scripts/system-packages.sh --qemu
 	@PYTHON=$(PYTHON) scripts/cuda-tools.sh

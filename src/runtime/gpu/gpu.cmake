@@ -12,3 +12,6 @@ file(GLOB driver_sources CONFIGURE_DEPENDS gpu/*.cc cuda/*.cc rocm/*.cc opencl/*
 if(CMAKE_BUILD_TYPE STREQUAL Release)
   set_property(SOURCE ${driver_sources} APPEND PROPERTY COMPILE_OPTIONS -Os)
 endif()
+
+tilery_embed(sycl/bridge.h sycl/load_bridge.cc)
+tilery_embed(sycl/bridge.cpp sycl/load_bridge.cc)
