@@ -15,7 +15,7 @@ export PYTHONPATH := $(CURDIR)/build/python:$(CURDIR)/benchmarks
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build setup configure runners sycl demo test test-sanitized test-old-llvm test-models bench bench-dynamic bench-portable bench-profiler bench-matmul bench-tuner lint format clean help
+.PHONY: build setup configure runners sycl demo test test-sanitized test-old-llvm test-models bench bench-dynamic bench-portable bench-profiler bench-matmul bench-gpu bench-tuner lint format clean help
 .NOTPARALLEL:
 
 build: configure  ## build/bin/tilery, the libraries and the Python package
@@ -89,6 +89,10 @@ bench-profiler: build  ## the profiler's times, counts and peak against independ
 
 bench-matmul: build  ## the tutorial's steps and the automatic schedule, beside NumPy
 	$(PYTHON) benchmarks/matmul.py $(ARGS)
+
+bench-gpu: build  ## the scheduled matrix product beside one thread for each output, on OpenCL
+	@scripts/system-packages.sh --gpu
+	$(PYTHON) benchmarks/gpu_matmul.py $(ARGS)
 
 bench-tuner: build  ## the gain from tuning, and guided beside random search (50 minutes)
 	@scripts/system-packages.sh --xgboost

@@ -14,6 +14,7 @@ struct CompileOptions {
   std::map<std::string, std::pair<int64_t, int64_t>> dims;  // inclusive ranges
   bool winograd = true;
   std::string db;
+  std::map<std::string, std::string> pins;  // devices, by the names of nodes
 };
 
 struct Artifact {

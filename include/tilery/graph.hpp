@@ -85,6 +85,8 @@ class GraphBuilder : public Handle<BuilderState> {
   Value sizes(const te::Shape& sizes);
   // A number of rank 0, with the type of `like`.
   Value scalar(const te::Expr& number, const Value& like);
+  // The same value, computed on a device such as "cpu" or "cuda:1"; see docs/gpu.md.
+  Value on_device(const Value& value, const std::string& device);
 
   // Any ONNX operator that Tilery imports, as of the newest opset: "Conv", "com.microsoft::FastGelu".
   std::vector<Value> node(const std::string& type, const std::vector<std::optional<Value>>& inputs,

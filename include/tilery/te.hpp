@@ -128,6 +128,17 @@ class Kernel : public Handle<const KernelState> {
          const std::string& name = "kernel");
 };
 
+// How the threads of a GPU's block share a tile of a sum of products. The sizes are powers of two.
+struct GpuTile {
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;  // of the slices of the factors that pass through shared memory
+  int64_t thread_rows;
+  int64_t thread_columns;
+  int64_t stages = 1;  // 2 for double buffering
+  bool tensor_cores = false;
+};
+
 // A kernel's loops, and the steps that have rewritten them. Blocks and loops are known by their names. An
 // illegal step throws, and changes nothing. Copies share their state.
 class Schedule : public Handle<ScheduleState> {
@@ -157,6 +168,7 @@ class Schedule : public Handle<ScheduleState> {
   void tensorize(const std::string& loop, int lanes);
   void prefetch(const std::string& loop, const std::string& across, int64_t panels_ahead = 1);
   void bind(const std::string& loop, const std::string& axis);
+  void cooperate(const std::string& block, const GpuTile& tile, const std::vector<std::string>& with = {});
   void pragma(const std::string& loop, const std::string& name, int64_t value);
 
   void compute_inline(const std::string& block);

@@ -10,10 +10,11 @@ void make_request(Request* self, const nb::object& model, bool is_path, const nb
                   const std::map<std::string, std::vector<int64_t>>& shapes,
                   const std::map<std::string, std::pair<int64_t, int64_t>>& dims,
                   const std::vector<std::string>& output_names, bool winograd,
-                  const api::CustomOperators& custom) {
+                  const api::CustomOperators& custom, const std::map<std::string, std::string>& pins) {
   Request request{{}, {strings_of(targets), shapes, {}, output_names}, model};
   for (const auto& [name, range] : dims) request.options.dims[name] = {range.first, range.second};
   request.options.winograd = winograd;
+  request.options.pins = pins;
   request.options.custom_operators = without_gil([&] { return api::to_converters(custom); });
   if (nb::isinstance<api::Graph>(model)) {
     request.source = nb::cast<const api::Graph&>(model).state()->make;

@@ -36,6 +36,7 @@ void bind_graphs(nb::module_& module) {
       .def("constant", &GraphBuilder::constant)
       .def("sizes", &GraphBuilder::sizes)
       .def("scalar", &GraphBuilder::scalar)
+      .def("on_device", &GraphBuilder::on_device)
       .def("node",
            [](GraphBuilder& self, const std::string& type, const std::vector<std::optional<Value>>& inputs,
               const Attributes& attributes, const std::string& name, size_t outputs,

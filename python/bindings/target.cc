@@ -1,6 +1,7 @@
 // The targets' part of the module _compiler. A target crosses as JSON.
 #include "compiler.h"
 #include "llvm/cpu.h"
+#include "runtime/device.h"
 #include "support/suggest.h"
 #include "target/complete.h"
 #include "target/parse.h"
@@ -47,6 +48,14 @@ auto asking_llvm(Query query) {
 void bind_targets(nb::module_& module) {
   module.def("describe_target", describe);
   module.def("describe_machine", describe_machine);
+  module.def("target_of_device", [](const nb::bytes& name) {
+    return to_bytes(without_gil([text = view_of(name)] {
+      const auto& device = runtime::device_named(text).identity();
+      return device.kind == "cpu"
+                 ? std::string("cpu")
+                 : to_json(parse(fmt::format("{} -from_device={}", device.kind, device.index)));
+    }));
+  });
   module.def("describe_kinds", [] { return to_bytes(describe_kinds_as_json()); });
   module.def("tag_names", [] { return to_list(tag_names()); });
   module.def("register_tag", [](const nb::bytes& name, const nb::bytes& spelling, bool may_replace) {

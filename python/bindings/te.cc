@@ -54,6 +54,14 @@ void bind_tensor_expressions(nb::module_& module) {
       .def("tensorize", &Schedule::tensorize)
       .def("prefetch", &Schedule::prefetch)
       .def("bind", &Schedule::bind)
+      .def("cooperate",
+           [](Schedule& self, const std::string& block, const std::vector<int64_t>& sizes, bool tensor_cores,
+              const std::vector<std::string>& with) {
+             self.cooperate(
+                 block,
+                 {sizes.at(0), sizes.at(1), sizes.at(2), sizes.at(3), sizes.at(4), sizes.at(5), tensor_cores},
+                 with);
+           })
       .def("pragma", &Schedule::pragma)
       .def("compute_inline", &Schedule::compute_inline)
       .def("compute_at", &Schedule::compute_at)

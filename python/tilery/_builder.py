@@ -114,6 +114,10 @@ class GraphBuilder:
             return Value(self, self._native.sizes([native(size) for size in given]))
         return self.constant(given, like.dtype if like is not None and _is_plain(given) else None)
 
+    def on_device(self, value: Any, device: str) -> Value:
+        """The same value, computed on a device such as "cpu" or "cuda:1"."""
+        return Value(self, self._native.on_device(self.as_value(value)._native, to_name(device)))
+
     def _operands(self, op_type: str, inputs: Sequence[Any]) -> list[_compiler.Value | None]:
         typed = [
             each if each is None or _is_plain(each) or isinstance(each, Expr) else self.as_value(each)

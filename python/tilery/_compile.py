@@ -64,6 +64,7 @@ def make_request(
     output_names: Sequence[str] | None,
     winograd: bool,
     custom_ops: CustomOperators | None,
+    pins: Mapping[str, str] | None,
 ) -> _compiler.Request:
     # Imported here, because they load LLVM.
     from tilery import _compiler, _graph
@@ -82,6 +83,7 @@ def make_request(
         [to_name(name) for name in output_names or ()],
         bool(winograd),
         _graph.native_operators(custom_ops),
+        {to_name(name): to_name(device) for name, device in (pins or {}).items()},
     )
 
 
@@ -98,6 +100,7 @@ def compile(
     winograd: bool = True,
     db: StrPath | None = None,
     custom_ops: CustomOperators | None = None,
+    pins: Mapping[str, str] | None = None,
 ) -> Artifact:
     """Compiles a model, without the GIL.
 
@@ -113,11 +116,12 @@ def compile(
         winograd: Whether convolutions may use Winograd's algorithm, which spreads a NaN across its tile.
         db: Records from `tune`, whose winners take the place of the default schedules.
         custom_ops: By "domain::Type": a kernel, or a function from a node's inputs and attributes to tensors.
+        pins: Devices such as "cpu" or "cuda:1", by the name of a node, or by the start of names and "*".
     """
     if target is None:
         target = Target.current() or "cpu"
     targets = target if isinstance(target, list | tuple) else [target]
-    request = make_request(model, targets, shapes, dims, output_names, winograd, custom_ops)
+    request = make_request(model, targets, shapes, dims, output_names, winograd, custom_ops, pins)
     for kept, what in ((model, "the model"), (db, "the tuning records")):
         if isinstance(kept, str | os.PathLike) and weights is not None and _is_same(kept, weights):
             raise InvalidInput(f"writing the weights there would replace {what}")

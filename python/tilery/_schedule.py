@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -118,6 +119,30 @@ class Schedule:
     def bind(self, loop: str, axis: str) -> None:
         """Runs a loop as an axis of a grid, such as "blockIdx.x" or "threadIdx.y"."""
         self._native.bind(to_name(loop), to_name(axis))
+
+    def cooperate(
+        self,
+        block: str,
+        tile: tuple[int, int, int],
+        thread_tile: tuple[int, int],
+        *,
+        stages: int = 1,
+        tensor_cores: bool = False,
+        recompute: Sequence[str] = (),
+    ) -> None:
+        """Gives each tile of a sum of products to a block of a GPU, with its factors in shared memory.
+
+        Args:
+            tile: Its rows and columns, and the depth of one step.
+            thread_tile: The rows and columns that one thread sums in its registers.
+            stages: 2 for double buffering.
+            tensor_cores: For 16-bit factors; it rounds those in float32 to TF32.
+            recompute: The blocks of the scores and their statistics, which are then never stored.
+        """
+        if len(tile) != 3 or len(thread_tile) != 2:
+            raise InvalidInput("a tile has three sizes, and a thread's has two")
+        sizes = [_number(size, "a tile's size") for size in (*tile, *thread_tile, stages)]
+        self._native.cooperate(to_name(block), sizes, bool(tensor_cores), list(map(to_name, recompute)))
 
     def pragma(self, loop: str, name: str, value: int) -> None:
         """With "auto_unroll_max_step", unrolls the nests in the loop that have at most that many steps."""

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, Literal, overload
 
-from tilery._convert import decode, encode
+from tilery._convert import decode, encode, to_name
 from tilery._errors import InvalidInput
 
 _reported: set[str] = set()
@@ -207,10 +207,12 @@ class Target:
 
     @staticmethod
     def from_device(device: str) -> Target:
-        """The target that makes the most of one of this machine's devices: "cpu", "cpu0" or "cpu:0"."""
-        if device not in ("cpu", "cpu0", "cpu:0", "llvm"):
-            raise InvalidInput(f"there is no device {device!r}; this machine has cpu0")
-        return Target("cpu")
+        """The target that makes the most of one of this machine's devices, such as "cpu" or "cuda:1"."""
+        from tilery import _compiler
+
+        return Target(
+            decode(_compiler.target_of_device(encode(to_name("cpu" if device == "llvm" else device))))
+        )
 
     @overload
     @staticmethod

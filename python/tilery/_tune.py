@@ -61,6 +61,7 @@ class Subject:
     output_names: Sequence[str] | None
     winograd: bool
     custom_ops: CustomOperators | None
+    pins: Mapping[str, str] | None
 
     def workbench(self, target: TargetLike) -> _compiler.Workbench:
         from tilery import _compiler, _graph
@@ -68,7 +69,7 @@ class Subject:
         model: Any = self.model
         if callable(model) and not _graph.native_graph(model):
             model = model()
-        options = (self.shapes, self.dims, self.output_names, self.winograd, self.custom_ops)
+        options = (self.shapes, self.dims, self.output_names, self.winograd, self.custom_ops, self.pins)
         return _compiler.Workbench(make_request(model, [target], *options))
 
 
@@ -104,6 +105,7 @@ def tune(
     output_names: Sequence[str] | None = None,
     winograd: bool = True,
     custom_ops: CustomOperators | None = None,
+    pins: Mapping[str, str] | None = None,
     inputs: Mapping[str, Any] | None = None,
     at: Mapping[str, int] | None = None,
     threads: int | None = None,
@@ -123,7 +125,7 @@ def tune(
     Ctrl-C loses no finished record, and the same call resumes. Messages go to the logger "tilery".
 
     Args:
-        model: As for `compile`, as are `shapes` to `custom_ops`; or a function that returns it.
+        model: As for `compile`, as are `shapes` to `pins`; or a function that returns it.
         budget: Wall-clock time, in seconds or as "90s", "10m" or "2h".
         target: The default is the current Target, or else that of the machine that measures.
         inputs: To measure on, by name. The default is seeded random ones.
@@ -161,7 +163,7 @@ def tune(
         "timeout": None if timeout is None else seconds(timeout, "the timeout"),
         "progress": bool(progress),
     }
-    subject = Subject(model, shapes, dims, output_names, winograd, custom_ops)
+    subject = Subject(model, shapes, dims, output_names, winograd, custom_ops, pins)
     count = 0 if threads is None else to_integer(threads, "threads", 1, _runtime.max_threads)
     sizes = {to_name(name): to_integer(size, f"the size of {name!r}") for name, size in (at or {}).items()}
     conditions = Conditions(to_name(key or ""), count, inputs or {}, sizes)

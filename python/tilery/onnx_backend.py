@@ -38,6 +38,12 @@ class PreparedModel(base.BackendRep):
 class Backend(base.Backend):
     @classmethod
     def supports_device(cls, device: str) -> bool:
+        if device.partition(":")[0] == "CUDA":
+            try:
+                tilery.Target.from_device(device.lower())
+            except tilery.Error:
+                return False
+            return True
         return device.partition(":")[0] == "CPU"
 
     @classmethod
@@ -46,7 +52,10 @@ class Backend(base.Backend):
         if not cls.supports_device(device):
             raise tilery.Unsupported(f"the device {device!r} is not supported")
         options = {name: kwargs[name] for name in ("target", "shapes", "dims") if name in kwargs}
-        return PreparedModel(tilery.compile(model, **options).load(), model.graph)
+        if device.partition(":")[0] == "CPU":
+            return PreparedModel(tilery.compile(model, **options).load(), model.graph)
+        options.setdefault("target", tilery.Target.from_device(device.lower()))
+        return PreparedModel(tilery.compile(model, **options).load(device=device.lower()), model.graph)
 
     @classmethod
     def run_node(

@@ -15,6 +15,7 @@ driver::CompileOptions to_driver(const CompileOptions& options,
   for (const auto& [name, range] : options.dims) made.dims[name] = {range.first, range.second};
   made.winograd = options.winograd;
   made.database = options.db;
+  made.pins = options.pins;
   return made;
 }
 

@@ -6,6 +6,7 @@
 #include "expr/printer.h"
 #include "expr/simplify.h"
 #include "onnx/proto.h"
+#include "ops/on_device.h"
 #include "support/lists.h"
 
 namespace tilery::api {
@@ -175,6 +176,17 @@ Value GraphBuilder::scalar(const te::Expr& number, const Value& like) {
       throw invalid_input("an element of a kernel's tensor cannot be used in a graph");
     if (is_storage_only(dtype)) throw invalid_input("there is no arithmetic on {}; cast it", name_of(dtype));
     return Value(state(), state()->add_elements({dtype, {}}, {converted(*number.state(), dtype)}));
+  });
+}
+
+Value GraphBuilder::on_device(const Value& value, const std::string& device) {
+  return guarded([&] {
+    const std::string name = fmt::format("on_device_{}", state()->notes.size());
+    const auto action = [=](graph::Builder& g, const onnx::Data& data, const auto&) {
+      g.set_sources({name});
+      return onnx::Data{g.add(ops::OnDevice{device}, {onnx::as_tensor(data[0])})};
+    };
+    return Value(state(), state()->add({id_of(value)}, action));
   });
 }
 

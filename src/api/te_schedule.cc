@@ -2,12 +2,13 @@
 
 #include "api/te_state.h"
 #include "backend/cpu/rules.h"
+#include "backend/gpu/rules.h"
 #include "loop/printer.h"
 #include "loop/walk.h"
 #include "support/lists.h"
 #include "support/text.h"
-#include "target/cpu_target.h"
 #include "target/parse.h"
+#include "target/system.h"
 
 namespace tilery::api::te {
 
@@ -32,9 +33,12 @@ Schedule::Schedule(const Kernel& kernel, const std::string& trace)
 
 Schedule Schedule::automatic(const Kernel& kernel, const std::string& target) {
   return guarded([&] {
-    const target::Hardware hardware = target::cpu_target(target::parse(target)).hardware;
+    const target::System system = target::systems_of({&target, 1}).front();
+    const target::GpuTarget* gpu = system.gpu_of(system.listed.front());
+    const loop::Function& function = kernel.state()->function;
     return Schedule(std::make_shared<ScheduleState>(
-        ScheduleState{kernel.state(), cpu::schedule_for_cpu(kernel.state()->function, hardware)}));
+        ScheduleState{kernel.state(), gpu ? gpu::schedule_for_gpu(function, *gpu)
+                                          : cpu::schedule_for_cpu(function, system.host.hardware)}));
   });
 }
 
@@ -90,6 +94,14 @@ void Schedule::tensorize(const std::string& loop, int lanes) { state()->apply(st
 void Schedule::bind(const std::string& loop, const std::string& axis) {
   state()->apply(step::Bind{loop, axis});
 }
+void Schedule::cooperate(const std::string& block, const GpuTile& tile,
+                         const std::vector<std::string>& with) {
+  state()->apply(step::Cooperate{block,
+                                 {tile.rows, tile.columns, tile.depth, tile.thread_rows, tile.thread_columns,
+                                  tile.stages, tile.tensor_cores},
+                                 with});
+}
+
 void Schedule::compute_inline(const std::string& block) { state()->apply(step::Inline{block}); }
 void Schedule::precompute(const std::string& block) { state()->apply(step::Precompute{block}); }
 

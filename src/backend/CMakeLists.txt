@@ -1,3 +1,6 @@
 tilery_library(backend tilery_ops tilery_target)
 target_link_libraries(tilery_backend PUBLIC tilery_runtime PRIVATE tilery_glslang)
+foreach(language cuda hip opencl glsl sycl)
+  tilery_embed(gpu/source/${language}_prelude.txt gpu/source/dialect.cc)
+endforeach()
 tilery_tests(backend)

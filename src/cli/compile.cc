@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <chrono>
 #include <iostream>
 #include <optional>
@@ -60,6 +61,12 @@ void compile(const CompileCommand& command) {
   std::cerr << fmt::format("Compiled {} in {:.1f} s: {} kernels, {} of weights, {} arena\n",
                            printable(command.output), elapsed.count(), report.kernels.size(),
                            size_text(report.weight_bytes), size_text(report.arena_bytes));
+  const auto is_inner = [](const driver::CopyReport& copy) {
+    return copy.from != "caller" && copy.to != "caller";
+  };
+  if (const auto copies = std::ranges::count_if(report.copies, is_inner); copies > 0)
+    std::cerr << fmt::format("It makes {} cop{} between devices; --report lists them\n", copies,
+                             copies == 1 ? "y" : "ies");
   for (const auto& [name, needs] : report.variants)
     std::cerr << fmt::format("The code for {} needs {}\n", printable(name), requirements_text(needs));
 }

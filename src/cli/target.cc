@@ -8,6 +8,7 @@
 #include "target/features.h"
 #include "target/parse.h"
 #include "target/print.h"
+#include "target/system.h"
 #include "target/tags.h"
 
 namespace tilery::cli {
@@ -44,9 +45,9 @@ void list() {
 }
 
 // Or why there is none.
-std::variant<CpuTarget, std::string> code_for(const Target& target) {
+std::variant<System, std::string> code_for(const Target& target) {
   try {
-    return cpu_target(target);
+    return system_of(target);
   } catch (const Error& error) {
     return error.what();
   }
@@ -55,8 +56,8 @@ std::variant<CpuTarget, std::string> code_for(const Target& target) {
 Json to_explained_json(const Target& target, const Warnings& warnings) {
   Json json = Json::parse(describe_as_json(target, warnings));
   const auto code = code_for(target);
-  if (const auto* cpu = std::get_if<CpuTarget>(&code)) {
-    const auto& [name, needs] = cpu->variant;
+  if (const auto* system = std::get_if<System>(&code)) {
+    const auto& [name, needs] = system->host.variant;
     json["variant"] = {{"name", name},
                        {"architecture", needs.architecture},
                        {"features", needs.features},
@@ -95,11 +96,18 @@ void explain(const Target& target, Warnings& warnings) {
   }
   if (!features.empty()) print_row("features", comma_list(features, printable));
   const auto code = code_for(target);
-  const auto* cpu = std::get_if<CpuTarget>(&code);
-  if (!cpu) return print_row("compiles", "no: " + std::get<std::string>(code));
-  const Hardware& hardware = cpu->hardware;
-  print_row("variant", cpu->variant.name);
-  print_row("needs", requirements_text(cpu->variant.needs));
+  const auto* system = std::get_if<System>(&code);
+  if (!system) return print_row("compiles", "no: " + std::get<std::string>(code));
+  print_row("variant", system->host.variant.name);
+  for (const GpuTarget& gpu : system->gpus) {
+    print_row("plans for",
+              fmt::format("{}: {} multiprocessors, blocks of {} threads with {} of shared memory{}",
+                          gpu.name(), gpu.multiprocessors, gpu.threads, size_text(gpu.shared_bytes),
+                          gpu.has_tensor_cores ? ", tensor cores" : ""));
+  }
+  if (system->is_host_implied) return;
+  const Hardware& hardware = system->host.hardware;
+  print_row("needs", requirements_text(system->host.variant.needs));
   print_row("plans for",
             fmt::format("{} registers of {} bits, {} of L1, {} of L2, {} cores", hardware.vector_registers,
                         8 * hardware.vector_bytes, size_text(hardware.l1_bytes), size_text(hardware.l2_bytes),

@@ -36,7 +36,11 @@ void add_import_options(CLI::App& app, driver::CompileOptions& options) {
       ->type_name("A,B");
 }
 
-void add_winograd_flag(CLI::App& app, driver::CompileOptions& options) {
+void add_pass_options(CLI::App& app, driver::CompileOptions& options) {
+  add_bindings(
+      app, "--pin", "Run a node on a device such as cpu or cuda:1; NAME may end in *", options.pins,
+      +[](std::string_view device) { return std::string(device); })
+      ->type_name("NAME=DEVICE");
   app.add_flag_callback(
       "--no-winograd", [&options] { options.winograd = false; },
       "Compute every convolution directly, so that a NaN spreads no further than its windows");
@@ -85,7 +89,7 @@ void add_tune(CLI::App& parent) {
                  "What to tune for (default: the machine that measures)")
       ->expected(1);
   add_import_options(app, command->options);
-  add_winograd_flag(app, command->options);
+  add_pass_options(app, command->options);
   auto* inputs = app.add_option("--inputs", command->inputs, "The inputs (default: seeded random ones)")
                      ->type_name("FILE.npz");
   add_bindings(app, "--at", "The size to measure at, of a dimension that stays symbolic", command->sizes,
@@ -118,7 +122,7 @@ void add_compile(CLI::App& parent) {
   add_repeated(app, "--target", "What to compile for; each adds variants (default: cpu, this machine's)",
                [&options](const Strings& targets) { options.targets = targets; });
   add_import_options(app, options);
-  add_winograd_flag(app, options);
+  add_pass_options(app, options);
   app.add_option_function<std::string>(
          "--db", [&options](const std::string& path) { options.database = path; },
          "Use the winners among these records of `tune`")

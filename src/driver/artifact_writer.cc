@@ -5,6 +5,7 @@
 
 #include "runtime/artifact.h"
 #include "runtime/late_weights.h"
+#include "runtime/placement.h"
 #include "support/crc32.h"
 #include "support/version.h"
 
@@ -43,12 +44,14 @@ bool ArtifactWriter::holds(uint64_t position, Bytes contents) const {
 }
 
 void ArtifactWriter::add_variant(runtime::Variant variant, const runtime::Plan& plan, Bytes shared_object,
-                                 const runtime::Notes& notes) {
+                                 const runtime::Notes& notes, std::span<const runtime::GpuCode> gpu_codes) {
   const size_t index = manifest_.variants.size();
   manifest_.variants.push_back(std::move(variant));
   zip_.add(runtime::plan_member(index), bytes_of(serialize(plan)));
   zip_.add(runtime::code_member(index), shared_object);
   zip_.add(runtime::notes_member(index), bytes_of(serialize(notes)));
+  for (size_t i = 0; i < gpu_code_count(plan); ++i)
+    zip_.add(runtime::gpu_code_member(index, i), bytes_of(serialize(gpu_codes[i])));
 }
 
 void ArtifactWriter::finish(std::vector<runtime::Signature> entries, runtime::Properties metadata,

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/bytecode.h"
+#include "runtime/gpu/code.h"
 #include "runtime/manifest.h"
 #include "runtime/profile/notes.h"
 #include "support/file.h"
@@ -23,7 +24,7 @@ class ArtifactWriter {
   int add_weight(Bytes contents);
   // Add the best variant first: the loader takes the first that the CPU can run.
   void add_variant(runtime::Variant variant, const runtime::Plan& plan, Bytes shared_object,
-                   const runtime::Notes& notes = {});
+                   const runtime::Notes& notes = {}, std::span<const runtime::GpuCode> gpu_codes = {});
   void finish(std::vector<runtime::Signature> entries, runtime::Properties metadata,
               runtime::Properties options);
 

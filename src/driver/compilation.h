@@ -12,7 +12,7 @@ class Compilation {
   Compilation(const Compilation&) = delete;
   Compilation& operator=(const Compilation&) = delete;
 
-  const std::vector<target::CpuTarget>& targets() const { return targets_; }
+  const std::vector<target::System>& systems() const { return systems_; }
 
   // Adds the model's kernels to a set, under the names that they have in an artifact.
   void define_kernels(KernelSet& kernels) const;
@@ -20,12 +20,12 @@ class Compilation {
   Report write(File& output, const KernelPolicy& policy) const;
 
  private:
-  std::vector<runtime::Signature> add_variant(const target::CpuTarget& target, const KernelPolicy& policy,
+  std::vector<runtime::Signature> add_variant(const target::System& system, const KernelPolicy& policy,
                                               ArtifactWriter& writer, Journal& journal, Report& report) const;
 
   CompileOptions options_;
-  std::vector<target::CpuTarget> targets_;
-  Report report_;  // of the graph passes
+  std::vector<target::System> systems_;  // one for each variant
+  Report report_;                        // of the graph passes
   graph::Graph graph_;
   std::vector<passes::Group> groups_;
   std::optional<NominalCounts> nominal_;

@@ -4,12 +4,15 @@
 #include <fmt/ranges.h>
 
 #include "backend/cpu/backend.h"
+#include "backend/gpu/backend.h"
 #include "driver/compilation.h"
 #include "driver/peak_kernels.h"
+#include "driver/report_plan.h"
 #include "driver/tuned_schedules.h"
 #include "onnx/import.h"
 #include "passes/pipeline.h"
 #include "plan/lower.h"
+#include "runtime/placement.h"
 #include "support/error.h"
 #include "support/overloaded.h"
 
@@ -54,6 +57,7 @@ runtime::Properties recorded_options(const CompileOptions& options) {
                                              ? fmt::format("{}", range.min)
                                              : fmt::format("{}..{}", range.min, range.max));
   }
+  for (const auto& [name, device] : options.pins) recorded.emplace_back("pin " + name, device);
   if (!options.winograd) recorded.emplace_back("winograd", "off");
   if (!options.output_names.empty())
     recorded.emplace_back("output-names", fmt::format("{}", fmt::join(options.output_names, ",")));
@@ -64,38 +68,41 @@ void assign_roles(std::vector<runtime::TensorInfo>& tensors, const std::vector<R
   for (size_t i = 0; i < roles.size(); ++i) tensors.at(i).role = roles[i];
 }
 
-std::vector<KernelReport> report_kernels(const KernelSet& kernels, const plan::Entry& entry) {
-  std::vector<KernelReport> reports;
-  std::unordered_map<std::string, size_t> positions;
-  for (const Kernel& kernel : kernels.kernels()) {
-    positions[kernel.reference.name] = reports.size();
-    KernelReport& report =
-        reports.emplace_back(KernelReport{kernel.reference.name, {}, std::string(cpu::Backend::kName)});
-    constexpr std::array kOrigins{"default", "tuned", "hand"};
-    report.origin = kOrigins.at(static_cast<size_t>(kernel.origin));
-    report.schedule = loop::to_lines(kernel.schedule->trace());
-  }
-  for_each_call(entry.scope, [&](const plan::KernelCall& call) {
-    KernelReport& report = reports[positions.at(call.symbol)];
-    report.nodes.insert(report.nodes.end(), call.nodes.begin(), call.nodes.end());
-    ++report.calls;
+std::vector<passes::Group> optimize_for(const target::System& system, graph::Graph& graph,
+                                        const CompileOptions& options, Journal& journal) {
+  const cpu::Backend host(system.host.hardware, options.winograd);
+  const std::vector<gpu::Backend> gpus(system.gpus.begin(), system.gpus.end());
+  passes::Devices devices(host);
+  devices.usual = system.listed.front();
+  devices.named = [&](std::string_view spelling) { return system.device_named(spelling); };
+  devices.backend_of = [&](const runtime::VirtualDevice& device) -> const graph::Backend& {
+    if (is_host(device)) return host;
+    return gpus[device.code];
+  };
+  devices.pins = options.pins;
+  return passes::optimize(graph, devices, observer_for(journal));
+}
+
+bool has_host_kernels(const std::vector<passes::Group>& groups) {
+  return std::ranges::any_of(groups, [](const passes::Group& group) {
+    return (group.kind == passes::Group::Kind::Kernel && is_host(group.device)) ||
+           std::ranges::any_of(group.regions, has_host_kernels);
   });
-  return reports;
 }
 
 }  // namespace
 
 Compilation::Compilation(const ModelSource& source, CompileOptions options)
-    : options_(std::move(options)), targets_(target::cpu_targets(options_.targets)) {
-  // The passes choose algorithms, and those decide the weights. So they run once, for the best variant.
-  const cpu::Backend backend(targets_.front().hardware, options_.winograd);
+    : options_(std::move(options)), systems_(target::systems_of(options_.targets)) {
   Journal journal(options_, report_);
   journal.phase("import", 0.02, [&] { graph_ = import_model(source, options_); });
   journal.phase("count", 0.03, [&] { nominal_.emplace(graph_); });
+  // The passes choose algorithms, and those decide the weights. So they run once, for the best variant.
   journal.phase("optimize", kShareOfPasses, [&] {
     groups_ = options_.is_reference ? passes::keep_as_written(graph_)
-                                    : passes::optimize(graph_, backend, observer_for(journal));
+                                    : optimize_for(systems_.front(), graph_, options_, journal);
   });
+  if (!has_host_kernels(groups_)) systems_.front().ask_nothing_of_host();
 }
 
 void Compilation::define_kernels(KernelSet& kernels) const {
@@ -104,17 +111,20 @@ void Compilation::define_kernels(KernelSet& kernels) const {
 
 // Adds the variant's code and plan, and those of its weights that are not there yet. Returns its signatures.
 // The numbers are how much of it is done after each phase, for the progress bar.
-std::vector<runtime::Signature> Compilation::add_variant(const target::CpuTarget& target,
+std::vector<runtime::Signature> Compilation::add_variant(const target::System& system,
                                                          const KernelPolicy& policy, ArtifactWriter& writer,
                                                          Journal& journal, Report& report) const {
+  const target::CpuTarget& target = system.host;
   const bool is_best = report.variants.empty();
   const std::string title = is_best ? "kernels" : fmt::format("kernels-{}", report.variants.size());
-  KernelSet kernels(title, target, policy);
+  KernelSet kernels(title, system, policy);
   std::optional<HostProgram> program;
   journal.phase("define " + title, 0.02, [&] { program.emplace(graph_, groups_, kernels, *nominal_); });
   kernels.schedule(journal, 0.05);
+  kernels.lower(journal, 0.15);
   const native::Binary library =
-      kernels.compile(journal, 0.05, 0.6, [&] { return compile_peak_kernels(target); });
+      kernels.compile(journal, system.gpus.empty() ? 0.6 : 0.2, [&] { return compile_peak_kernels(target); });
+  const std::vector<runtime::GpuCode> gpu_codes = kernels.compile_for_gpus(journal, 0.6);
 
   // Schedules decide how weights are packed, so these come second.
   Weights weights("weight-" + title, {policy.is_reference, {}, policy.cache});
@@ -123,14 +133,17 @@ std::vector<runtime::Signature> Compilation::add_variant(const target::CpuTarget
 
   plan::LoweredProgram lowered;
   journal.phase("plan", 1, [&] {
-    const plan::Program whole{{std::move(*program).finish(weight_indices)}};
+    const plan::Program whole = std::move(*program).finish(weight_indices);
     lowered = plan::lower(whole);
     lowered.notes.compute_peak = compute_peak(target.hardware);
     lowered.notes.memory_peak = memory_peak(target.hardware);
-    writer.add_variant(target.variant, lowered.plan, library, lowered.notes);
+    lowered.notes.gpu_compute_peak = gpu_compute_peak();
+    lowered.notes.gpu_memory_peak = gpu_memory_peak();
+    writer.add_variant(target.variant, lowered.plan, library, lowered.notes, gpu_codes);
     report.variants.push_back(target.variant);
     if (!is_best) return;
-    report.kernels = report_kernels(kernels, whole.entries.front());
+    report.kernels = report_kernels(kernels, whole);
+    report.copies = report_copies(whole);
     report.arena_bytes = lowered.arena_bytes;
   });
   return std::move(lowered.signatures);
@@ -141,10 +154,10 @@ Report Compilation::write(File& output, const KernelPolicy& policy) const {
   Journal journal(options_, report);
   ArtifactWriter writer(output, options_.weights_file, options_.weights_limit);
   std::vector<runtime::Signature> signatures;
-  const double share = (1 - kShareOfPasses) / static_cast<double>(targets_.size());
-  for (const target::CpuTarget& target : targets_) {
+  const double share = (1 - kShareOfPasses) / static_cast<double>(systems_.size());
+  for (const target::System& system : systems_) {
     journal.begin_part(kShareOfPasses + share * static_cast<double>(report.variants.size()), share);
-    signatures = add_variant(target, policy, writer, journal, report);
+    signatures = add_variant(system, policy, writer, journal, report);
   }
   assign_roles(signatures.front().inputs, graph_.input_roles);
   assign_roles(signatures.front().outputs, graph_.output_roles);
@@ -156,7 +169,7 @@ Report Compilation::write(File& output, const KernelPolicy& policy) const {
 Report compile(const ModelSource& source, const CompileOptions& options, File& output) {
   const Compilation model(source, options);
   if (options.database.empty()) return model.write(output, {options.is_reference});
-  TunedSchedules tuned(options.database, model.targets());
+  TunedSchedules tuned(options.database, model.systems());
   Report report =
       model.write(output, {options.is_reference, [&](const Kernel& kernel) { return tuned.find(kernel); }});
   report.warnings = tuned.warnings();

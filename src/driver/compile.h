@@ -37,6 +37,7 @@ struct CompileOptions {
   bool winograd = true;                                // whether convolutions may use that algorithm
   std::filesystem::path database;                      // of tuning records; empty for none
   onnx::CustomOperators custom_operators;
+  std::map<std::string, std::string> pins;  // devices, by the names of nodes; see passes::Devices
   // For `verify`: nothing is rewritten, fused or scheduled.
   bool is_reference = false;
   // An empty file for the weights of at least that many bytes, which the artifact then leaves out.

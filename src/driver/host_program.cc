@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "expr/simplify.h"
 #include "graph/control.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace tilery::driver {
 namespace {
@@ -17,6 +19,13 @@ loop::Function kernel_function(const passes::Group& group) {
     if (group.inputs[i].is_weight()) function.constants.push_back(function.inputs[i]);
   }
   return function;
+}
+
+std::string place_of(const passes::Group& group) {
+  const std::vector<std::string> sources = sources_of(group);
+  return sources.empty()
+             ? "kernel " + name_of(group)
+             : fmt::format("node{} {}", sources.size() > 1 ? "s" : "", comma_list(sources, in_quotes));
 }
 
 // The importer's limit, for sizes that it did not know. Allocation cannot stand in for this, since fusion
@@ -40,24 +49,23 @@ void assert_size_limits(const graph::Graph& graph, plan::Scope& scope) {
 HostProgram::HostProgram(const graph::Graph& graph, const std::vector<passes::Group>& groups,
                          KernelSet& kernels, const NominalCounts& nominal)
     : graph_(graph), groups_(groups), nominal_(nominal.share_out(groups)) {
+  program_.default_device = tensors_.number_of(kernels.system().listed.front());
   add_kernels(groups, kernels);
 }
 
 void HostProgram::add_kernels(const std::vector<passes::Group>& groups, KernelSet& kernels) {
   for (const passes::Group& group : groups) {
     if (group.kind == Kind::Kernel)
-      uses_.emplace(&group, kernels.add(kernel_function(group), group.nodes.back()->op.schedule()));
+      uses_.emplace(&group, kernels.add(kernel_function(group), place_of(group),
+                                        group.nodes.back()->op.schedule(), group.device));
     for (const std::vector<passes::Group>& region : group.regions) add_kernels(region, kernels);
   }
 }
 
 void HostProgram::connect(Weights& weights) {
-  for (const auto& [name, value] : graph_.inputs) {
-    tensors_[value] = entry_.add({value.dtype(), value.shape(), plan::Input{}});
-    entry_.inputs.push_back({name, tensors_[value]});
-  }
+  for (const auto& [name, value] : graph_.inputs) tensors_.add_input(name, value);
   entry_.scope = scope_of(graph_, groups_, weights);
-  for (const auto& [name, value] : graph_.outputs) entry_.outputs.push_back({name, tensors_.at(value)});
+  for (const auto& [name, value] : graph_.outputs) entry_.outputs.push_back({name, tensors_.home_of(value)});
 }
 
 plan::Scope HostProgram::scope_of(const graph::Graph& graph, const std::vector<passes::Group>& groups,
@@ -68,8 +76,8 @@ plan::Scope HostProgram::scope_of(const graph::Graph& graph, const std::vector<p
   assert_size_limits(graph, scope);
   for (const passes::Group& group : groups) {
     switch (group.kind) {
-      case Kind::Kernel: scope.steps.push_back({call_of(group, weights)}); break;
-      case Kind::Host: scope.steps.push_back(host_step_of(group, weights)); break;
+      case Kind::Kernel: scope.steps.push_back({call_of(group, weights, scope)}); break;
+      case Kind::Host: scope.steps.push_back(host_step_of(group, weights, scope)); break;
       case Kind::Weight: {
         std::vector<Weights::Id> inputs;
         for (const graph::Value& input : group.inputs) inputs.push_back(weight_of(input, weights));
@@ -77,29 +85,32 @@ plan::Scope HostProgram::scope_of(const graph::Graph& graph, const std::vector<p
         for (size_t i = 0; i < outputs.size(); ++i) weights_[group.outputs[i]] = outputs[i];
         break;
       }
-      case Kind::Alias: {
-        const graph::Value& alias = group.outputs.at(0);
-        const plan::TensorId of = tensor_of(group.inputs.at(0), weights);
-        tensors_[alias] = entry_.add({alias.dtype(), alias.shape(), plan::Alias{of}});
-        break;
-      }
+      case Kind::Alias: tensors_.add_alias(group.outputs.at(0), group.inputs.at(0)); break;
     }
   }
-  for (const graph::NamedValue& output : graph.outputs) scope.results.push_back(tensors_.at(output.value));
+  for (const graph::NamedValue& output : graph.outputs)
+    scope.results.push_back(&graph == &graph_ ? tensors_.home_of(output.value)
+                                              : tensors_.on(program_.default_device, output.value, scope));
   return scope;
 }
 
-plan::Step HostProgram::host_step_of(const passes::Group& group, Weights& weights) {
+plan::Step HostProgram::host_step_of(const passes::Group& group, Weights& weights, plan::Scope& scope) {
+  const TensorTable::Device device = tensors_.number_of(group.device);
   const graph::Node& node = *group.nodes.at(0);
   std::vector<plan::TensorId> inputs, results;
-  for (const graph::Value& input : node.inputs) inputs.push_back(tensor_of(input, weights));
+  for (const graph::Value& input : node.inputs) {
+    inputs.push_back(input.is_weight() ? weight_tensor(weight_of(input, weights),
+                                                       {"", input.dtype(), input.shape()}, device)
+                                       : tensors_.on(device, input, scope));
+  }
   for (const graph::Value& result : node.results) {
-    results.push_back(tensors_[result] = entry_.add({result.dtype(), result.shape(), plan::Result{}}));
+    results.push_back(
+        tensors_.define(result, {result.dtype(), result.shape(), plan::Result{}, device}, node.sources));
   }
   // The regions take the node's inputs in turn.
   auto next_input = inputs.begin();
   const auto region = [&](size_t i) {
-    for (const graph::NamedValue& input : node.regions[i].inputs) tensors_[input.value] = *next_input++;
+    for (const graph::NamedValue& input : node.regions[i].inputs) tensors_.bind(input.value, *next_input++);
     return scope_of(node.regions[i], group.regions[i], weights);
   };
 
@@ -116,12 +127,8 @@ plan::Step HostProgram::host_step_of(const passes::Group& group, Weights& weight
   return step;
 }
 
-plan::TensorId HostProgram::tensor_of(const graph::Value& value, Weights& weights) {
-  if (!value.is_weight()) return tensors_.at(value);
-  return weight_tensor(weight_of(value, weights), expr::Buffer("", value.dtype(), value.shape()));
-}
-
-plan::KernelCall HostProgram::call_of(const passes::Group& group, Weights& weights) {
+plan::KernelCall HostProgram::call_of(const passes::Group& group, Weights& weights, plan::Scope& scope) {
+  const TensorTable::Device device = tensors_.number_of(group.device);
   const KernelUse& use = uses_.at(&group);
   const Kernel& kernel = *use.kernel;
   std::unordered_map<expr::Buffer, Weights::Id> constants;
@@ -131,7 +138,7 @@ plan::KernelCall HostProgram::call_of(const passes::Group& group, Weights& weigh
     if (input.is_weight()) {
       constants[kernel.reference.inputs[i]] = weight_of(input, weights);
     } else {
-      variables[kernel.reference.inputs[i]] = tensors_.at(input);
+      variables[kernel.reference.inputs[i]] = tensors_.on(device, input, scope);
     }
   }
   for (const loop::Function& precomputed : kernel.schedule->precomputed()) {
@@ -143,23 +150,44 @@ plan::KernelCall HostProgram::call_of(const passes::Group& group, Weights& weigh
   plan::KernelCall call{
       kernel.reference.name, {}, use.dims, use.for_caller(kernel.lowered.scratch_bytes), use.checks,
       sources_of(group)};
+  call.device = device;
+  call.launches = kernel.launches;
+  for (const gpu::GridSource& grid : kernel.grids) call.blocks.push_back(use.for_caller(grid.blocks));
   call.work = use.work();
   call.work.nominal_operations = nominal_.at(&group);
   for (const expr::Buffer& input : kernel.schedule->function().inputs) {
-    call.arguments.push_back(constants.contains(input) ? weight_tensor(constants.at(input), input)
+    call.arguments.push_back(constants.contains(input) ? weight_tensor(constants.at(input), input, device)
                                                        : variables.at(input));
   }
   for (const graph::Value& output : group.outputs) {
-    call.arguments.push_back(tensors_[output] =
-                                 entry_.add({output.dtype(), output.shape(), plan::Temporary{}}));
+    call.arguments.push_back(
+        tensors_.define(output, {output.dtype(), output.shape(), plan::Temporary{}, device}, call.nodes));
     call.results.push_back(call.arguments.back());
   }
   for (const expr::Buffer& workspace :
        std::span(kernel.lowered.function.outputs).last(kernel.lowered.workspaces)) {
-    call.arguments.push_back(
-        entry_.add({workspace.dtype(), {use.for_caller(workspace.shape().at(0))}, plan::Temporary{}}));
+    call.arguments.push_back(entry_.add(
+        {workspace.dtype(), {use.for_caller(workspace.shape().at(0))}, plan::Temporary{}, device}));
   }
+  assert_buffer_limit(call, group, scope);
   return call;
+}
+
+void HostProgram::assert_buffer_limit(const plan::KernelCall& call, const passes::Group& group,
+                                      plan::Scope& scope) const {
+  const target::GpuTarget* gpu = uses_.at(&group).kernel->gpu;
+  if (!gpu || gpu->largest_buffer == 0) return;
+  const std::string message = fmt::format(
+      "{}: a tensor has more than the {} bytes that the target {} can address (see its option "
+      "max_storage_buffer_range)",
+      place_of(group), gpu->largest_buffer, gpu->name());
+  for (const plan::TensorId argument : call.arguments) {
+    const plan::Tensor& tensor = entry_.tensors[argument];
+    const expr::Expr fits = simplify(
+        less_equal(size_in_bytes(expr::Buffer("", tensor.dtype, tensor.shape)), gpu->largest_buffer));
+    if (fits.as_integer() == 0) throw unsupported("{}", message);
+    if (!fits.as_integer()) scope.assertions.push_back({fits, message});
+  }
 }
 
 Weights::Id HostProgram::weight_of(const graph::Value& value, Weights& weights) {
@@ -170,18 +198,20 @@ Weights::Id HostProgram::weight_of(const graph::Value& value, Weights& weights) 
   return weights_[value];
 }
 
-plan::TensorId HostProgram::weight_tensor(Weights::Id weight, const expr::Buffer& as) {
+plan::TensorId HostProgram::weight_tensor(Weights::Id weight, const expr::Buffer& as,
+                                          TensorTable::Device device) {
   const auto [position, is_new] = positions_.try_emplace(weight, weights_read_.size());
   if (is_new) weights_read_.push_back(weight);
-  return entry_.add({as.dtype(), as.shape(), plan::Weight{position->second}});
+  return entry_.add({as.dtype(), as.shape(), plan::Weight{position->second}, device});
 }
 
-plan::Entry HostProgram::finish(std::span<const int> weight_indices) && {
+plan::Program HostProgram::finish(std::span<const int> weight_indices) && {
   for (plan::Tensor& tensor : entry_.tensors) {
     if (auto* weight = std::get_if<plan::Weight>(&tensor.source))
       weight->index = weight_indices[weight->index];
   }
-  return std::move(entry_);
+  program_.entries.push_back(std::move(entry_));
+  return std::move(program_);
 }
 
 }  // namespace tilery::driver

@@ -2,7 +2,12 @@
 
 #include <utility>
 
+#include "backend/cpu/backend.h"
 #include "backend/cpu/rules.h"
+#include "backend/gpu/codegen.h"
+#include "backend/gpu/rules.h"
+#include "driver/gpu_library.h"
+#include "driver/peak_kernels.h"
 #include "expr/simplify.h"
 #include "expr/traverse.h"
 #include "loop/generalize.h"
@@ -52,6 +57,13 @@ bool has_other_widths(const loop::Function& function) {
 
 }  // namespace
 
+loop::Schedule Kernel::apply_rules(const loop::Chooser& chooser) const {
+  return gpu ? gpu::schedule_for_gpu(reference, *gpu, chooser)
+             : cpu::schedule_for_cpu(reference, cpu->hardware, chooser);
+}
+
+std::string_view Kernel::backend() const { return gpu ? gpu->kind : cpu::Backend::kName; }
+
 expr::Expr KernelUse::for_caller(const expr::Expr& e) const {
   return simplify(substitute(e, callers_dims(*this)));
 }
@@ -69,15 +81,19 @@ plan::Work KernelUse::work() const {
   return work;
 }
 
-KernelUse KernelSet::add(loop::Function function, const loop::Trace* by_hand) {
+KernelUse KernelSet::add(loop::Function function, const std::string& place, const loop::Trace* by_hand,
+                         const runtime::VirtualDevice& device) {
   const std::string name = std::exchange(function.name, "");
   loop::Generalized general = generalize(std::move(function));
-  const Kernel*& kernel = by_text_[to_string(general.function) + (by_hand ? loop::to_text(*by_hand) : "")];
+  const Kernel*& kernel = by_text_[std::to_string(device.code) + to_string(general.function) +
+                                   (by_hand ? loop::to_text(*by_hand) : "")];
   if (!kernel) {
     general.function.name = fmt::format("k{}_{}", kernels_.size(), name.substr(0, kLongestName));
-    const bool is_apart = target_.for_other_widths && has_other_widths(general.function);
-    Kernel& added = kernels_.emplace_back(
-        Kernel{std::move(general.function), is_apart ? target_.for_other_widths.get() : &target_});
+    const target::GpuTarget* gpu = system_.gpu_of(device);
+    const target::CpuTarget* cpu = &system_.host;
+    if (cpu->for_other_widths && has_other_widths(general.function)) cpu = cpu->for_other_widths.get();
+    Kernel& added =
+        kernels_.emplace_back(Kernel{std::move(general.function), gpu ? nullptr : cpu, gpu, place});
     if (by_hand) {
       added.origin = Kernel::Origin::Hand;
       added.steps = *by_hand;
@@ -99,7 +115,7 @@ loop::Schedule KernelSet::schedule_of(const Kernel& kernel) const {
   if (policy_.is_reference) return loop::Schedule(kernel.reference);
   try {
     if (kernel.origin != Kernel::Origin::Default) return loop::Schedule(kernel.reference, kernel.steps);
-    return cpu::schedule_for_cpu(kernel.reference, kernel.target->hardware);
+    return kernel.apply_rules();
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::InvalidInput || kernel.origin != Kernel::Origin::Default)
       throw error.within("kernel " + kernel.reference.name);
@@ -117,41 +133,72 @@ void KernelSet::schedule(Journal& journal, double done_after) {
   });
 }
 
-native::Binary KernelSet::compile(Journal& journal, double done_before, double done_after,
-                                  const std::function<std::vector<native::Binary>()>& more_objects) {
-  auto done = [&](double part) { return done_before + part * (done_after - done_before); };
-  journal.parallel_phase("lower " + title_, done(0.2), kernels_.size(), [&](size_t i) {
+void KernelSet::lower(Journal& journal, double done_after) {
+  journal.parallel_phase("lower " + title_, done_after, kernels_.size(), [&](size_t i) {
     Kernel& kernel = kernels_[i];
+    const loop::Function& scheduled = kernel.schedule->function();
     int number = 2;
-    kernel.lowered =
-        lower(kernel.schedule->function(), [&](std::string_view pass, const loop::Function& after) {
-          if (journal.dumps())
-            dump(journal, kernel, fmt::format("{}-{}.txt", number++, pass), to_string(after));
-        });
-    kernel.work = count_work(kernel.schedule->function(), kernel.lowered);
+    const auto observe = [&](std::string_view pass, const loop::Function& after) {
+      if (journal.dumps()) dump(journal, kernel, fmt::format("{}-{}.txt", number++, pass), to_string(after));
+    };
+    try {
+      kernel.lowered =
+          kernel.gpu ? gpu::lower(scheduled, *kernel.gpu, observe) : loop::lower(scheduled, observe);
+      if (kernel.gpu) kernel.grids = gpu::print(kernel.lowered.function, *kernel.gpu);
+    } catch (const Error& error) {
+      throw error.within(kernel.place);
+    }
+    kernel.work = count_work(scheduled, kernel.lowered);
   });
-  std::vector<native::Binary> objects(kernels_.size());
-  std::vector<std::string> keys(kernels_.size());
+}
+
+native::Binary KernelSet::compile(Journal& journal, double done_after,
+                                  const std::function<std::vector<native::Binary>()>& more_objects) {
+  std::vector<const Kernel*> own;
+  for (const Kernel& kernel : kernels_) {
+    if (kernel.cpu) own.push_back(&kernel);
+  }
+  std::vector<native::Binary> objects(own.size());
+  std::vector<std::string> keys(own.size());
   std::vector<native::Binary> more;
-  journal.parallel_phase("generate " + title_, done(0.98), kernels_.size() + 1, [&](size_t i) {
-    if (i == kernels_.size()) {
+  journal.parallel_phase("generate " + title_, done_after, own.size() + 1, [&](size_t i) {
+    if (i == own.size()) {
       if (more_objects) more = more_objects();
       return;
     }
-    const loop::Function& function = kernels_[i].lowered.function;
-    const native::Cpu& cpu = kernels_[i].target->cpu;
-    if (policy_.cache) keys[i] = to_string(kernels_[i].schedule->function());
+    const loop::Function& function = own[i]->lowered.function;
+    const native::Cpu& cpu = own[i]->cpu->cpu;
+    if (policy_.cache) keys[i] = to_string(own[i]->schedule->function());
     const bool is_known = policy_.cache && policy_.cache->contains(keys[i]);
     objects[i] = is_known ? policy_.cache->at(keys[i]) : native::compile(function, cpu);
-    if (journal.dumps()) dump(journal, kernels_[i], "assembly.s", native::compile_to_assembly(function, cpu));
+    if (journal.dumps()) dump(journal, *own[i], "assembly.s", native::compile_to_assembly(function, cpu));
   });
   for (size_t i = 0; policy_.cache && i < keys.size(); ++i)
     policy_.cache->emplace(std::move(keys[i]), objects[i]);
   objects.insert(objects.end(), more.begin(), more.end());
+
   native::Binary library;
-  journal.phase("link " + title_, done(1),
-                [&] { library = native::link_shared_library(objects, target_.cpu); });
+  journal.phase("link " + title_, done_after,
+                [&] { library = native::link_shared_library(objects, system_.host.cpu); });
   return library;
+}
+
+std::vector<runtime::GpuCode> KernelSet::compile_for_gpus(Journal& journal, double done_after) {
+  std::vector<runtime::GpuCode> codes;
+  for (const target::GpuTarget& target : system_.gpus) {
+    GpuLibrary library(target, journal);
+    for (Kernel& kernel : kernels_) {
+      if (kernel.gpu != &target) continue;
+      for (const gpu::GridSource& grid : kernel.grids)
+        kernel.launches.push_back({library.add(grid, std::filesystem::path(title_) / kernel.reference.name),
+                                   grid.buffers, grid.has_checks});
+    }
+    for (const gpu::GridSource& grid : gpu_peak_grids(target))
+      library.add(grid, std::filesystem::path(title_) / "peaks");
+    codes.push_back(
+        library.compile(fmt::format("generate {} for {}", title_, target.name()), done_after, policy_.cache));
+  }
+  return codes;
 }
 
 }  // namespace tilery::driver

@@ -8,7 +8,11 @@
 #include "loop/lower/lower.h"
 #include "loop/schedule/schedule.h"
 #include "plan/program.h"
-#include "target/cpu_target.h"
+
+#include "backend/gpu/source/grid_printer.h"
+#include "driver/code_cache.h"
+#include "loop/schedule/choices.h"
+#include "target/system.h"
 
 namespace tilery::driver {
 
@@ -17,12 +21,22 @@ struct Kernel {
   enum class Origin { Default, Tuned, Hand };
 
   loop::Function reference;  // generalised, and named by its symbol
-  const target::CpuTarget* target;
+  // One of these two is null.
+  const target::CpuTarget* cpu;
+  const target::GpuTarget* gpu;
+  std::string place;  // how messages refer to it
   Origin origin = Origin::Default;
   loop::Trace steps;  // unless the rules make the schedule
   std::optional<loop::Schedule> schedule;
   loop::Lowered lowered;
   plan::Work work;  // in terms of its own dimensions
+  // On a GPU: one of each for every statement of the lowered function.
+  std::vector<gpu::GridSource> grids;
+  std::vector<runtime::Launch> launches;
+
+  // Applies its back end's rules.
+  loop::Schedule apply_rules(const loop::Chooser& chooser = {}) const;
+  std::string_view backend() const;
 };
 
 // A kernel, and what one caller gives it besides buffers.
@@ -36,9 +50,6 @@ struct KernelUse {
   plan::Work work() const;
 };
 
-// Machine code by scheduled function, for compilations of one model that differ in a few kernels.
-using CodeCache = std::unordered_map<std::string, native::Binary>;
-
 // What a set of kernels does other than by default.
 struct KernelPolicy {
   bool is_reference = false;  // then all schedules are empty
@@ -47,32 +58,39 @@ struct KernelPolicy {
   CodeCache* cache = nullptr;
 };
 
-// The kernels of one shared library. Equal functions are one kernel.
+// The kernels of one variant. Equal functions for one target are one kernel.
 class KernelSet {
  public:
   // `title` names its phases and its dump folder.
-  KernelSet(std::string title, target::CpuTarget target, KernelPolicy policy)
-      : title_(std::move(title)), target_(std::move(target)), policy_(std::move(policy)) {}
+  KernelSet(std::string title, target::System system, KernelPolicy policy)
+      : title_(std::move(title)), system_(std::move(system)), policy_(std::move(policy)) {}
   KernelSet(const KernelSet&) = delete;
   KernelSet& operator=(const KernelSet&) = delete;
 
   // `by_hand` is the user's own schedule, if there is one.
-  KernelUse add(loop::Function function, const loop::Trace* by_hand = nullptr);
+  KernelUse add(loop::Function function, const std::string& place, const loop::Trace* by_hand = nullptr,
+                const runtime::VirtualDevice& device = {});
 
-  // Each runs on all cores. They take the compilation from `done_before` to `done_after`.
+  // Each runs on all cores. They take the compilation to `done_after`.
   void schedule(Journal& journal, double done_after);
-  // `more_objects`, if given, runs as one more job, and the library gets what it returns too.
-  native::Binary compile(Journal& journal, double done_before, double done_after,
+  void lower(Journal& journal, double done_after);
+  // The host's library. `more_objects`, if given, runs as one more job, and the library gets what it returns
+  // too.
+  native::Binary compile(Journal& journal, double done_after,
                          const std::function<std::vector<native::Binary>()>& more_objects = {});
 
+  // That of each of the system's GPUs.
+  std::vector<runtime::GpuCode> compile_for_gpus(Journal& journal, double done_after);
+
   const std::deque<Kernel>& kernels() const { return kernels_; }
+  const target::System& system() const { return system_; }
 
  private:
   loop::Schedule schedule_of(const Kernel& kernel) const;
   void dump(const Journal& journal, const Kernel& kernel, std::string_view file, std::string_view text) const;
 
   std::string title_;
-  target::CpuTarget target_;
+  target::System system_;
   KernelPolicy policy_;
   std::deque<Kernel> kernels_;
   std::unordered_map<std::string, const Kernel*> by_text_;

@@ -16,11 +16,15 @@ std::string to_json(const Report& report) {
   for (const KernelReport& kernel : report.kernels) {
     kernels.push_back({{"name", kernel.name},
                        {"backend", kernel.backend},
+                       {"devices", kernel.devices},
                        {"calls", kernel.calls},
                        {"nodes", kernel.nodes},
                        {"origin", kernel.origin},
                        {"schedule", kernel.schedule}});
   }
+  Json copies = Json::array();
+  for (const CopyReport& copy : report.copies)
+    copies.push_back({{"from", copy.from}, {"to", copy.to}, {"names", copy.names}, {"bytes", copy.bytes}});
   Json variants = Json::array();
   for (const auto& [name, needs] : report.variants) {
     variants.push_back({{"name", name},
@@ -35,7 +39,8 @@ std::string to_json(const Report& report) {
                   {"seconds", total_seconds},
                   {"warnings", report.warnings},
                   {"passes", passes},
-                  {"kernels", kernels}};
+                  {"kernels", kernels},
+                  {"copies", copies}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

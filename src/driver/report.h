@@ -19,7 +19,16 @@ struct KernelReport {
   std::string backend;
   std::vector<std::string> schedule;  // the trace, one step a string
   int calls = 0;
-  std::string origin;  // of the schedule: "default", "tuned" or "hand"
+  std::string origin;                // of the schedule: "default", "tuned" or "hand"
+  std::vector<std::string> devices;  // of all its calls
+};
+
+// A copy between devices. One from or to the "caller" is not made if the caller's tensor is on that device.
+struct CopyReport {
+  std::string from;
+  std::string to;
+  std::vector<std::string> names;  // of the input or output, or of the nodes that compute the tensor
+  std::string bytes;               // a number, or an expression of dimensions
 };
 
 // What one compilation did.
@@ -27,6 +36,7 @@ struct Report {
   std::vector<runtime::Variant> variants;  // the best first; the kernels and the arena are its
   std::vector<PassReport> passes;
   std::vector<KernelReport> kernels;
+  std::vector<CopyReport> copies;
   int64_t arena_bytes = 0;
   int64_t weight_bytes = 0;
   std::vector<std::string> warnings;

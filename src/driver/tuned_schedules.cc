@@ -4,29 +4,33 @@
 
 namespace tilery::driver {
 
-std::vector<std::string> target_keys(const std::vector<target::CpuTarget>& targets) {
+std::vector<std::string> target_keys(const std::vector<target::System>& systems) {
   std::vector<std::string> keys;
-  for (const target::CpuTarget& target : targets) {
-    add_once(keys, records::target_key(target));
-    if (target.for_other_widths) add_once(keys, records::target_key(*target.for_other_widths));
+  for (const target::System& system : systems) {
+    for (const target::GpuTarget& gpu : system.gpus) add_once(keys, records::target_key(gpu));
+    add_once(keys, records::target_key(system.host));
+    if (system.host.for_other_widths) add_once(keys, records::target_key(*system.host.for_other_widths));
   }
   return keys;
+}
+
+std::string target_key(const Kernel& kernel) {
+  return kernel.gpu ? records::target_key(*kernel.gpu) : records::target_key(*kernel.cpu);
 }
 
 loop::Trace checked_trace(const Kernel& kernel, const std::vector<std::string>& steps) {
   return loop::Schedule(kernel.reference, loop::parse_lines(steps)).trace();
 }
 
-TunedSchedules::TunedSchedules(const std::filesystem::path& path,
-                               const std::vector<target::CpuTarget>& targets)
+TunedSchedules::TunedSchedules(const std::filesystem::path& path, const std::vector<target::System>& systems)
     : name_(path), database_(path), warnings_(database_.warnings()) {
-  if (const auto warning = database_.warning_about_targets(target_keys(targets)))
+  if (const auto warning = database_.warning_about_targets(target_keys(systems)))
     warnings_.push_back(*warning);
 }
 
 std::optional<loop::Trace> TunedSchedules::find(const Kernel& kernel) {
   const std::string key = records::kernel_key(kernel.reference);
-  const std::string target = records::target_key(*kernel.target);
+  const std::string target = target_key(kernel);
   has_matched_ |= !database_.about(key, target).empty();
   const records::Record* winner = database_.winner(key, target);
   if (!winner) return std::nullopt;

@@ -8,7 +8,7 @@ namespace tilery::driver {
 // The winners of a tuning database, as compiling uses them.
 class TunedSchedules {
  public:
-  TunedSchedules(const std::filesystem::path& path, const std::vector<target::CpuTarget>& targets);
+  TunedSchedules(const std::filesystem::path& path, const std::vector<target::System>& systems);
 
   // Nothing if the kernel has no winner, or one that does not replay.
   std::optional<loop::Trace> find(const Kernel& kernel);
@@ -23,8 +23,9 @@ class TunedSchedules {
   bool has_matched_ = false;
 };
 
-// The keys under which the kernels of these targets have records.
-std::vector<std::string> target_keys(const std::vector<target::CpuTarget>& targets);
+// The keys under which the kernels of these systems have records.
+std::vector<std::string> target_keys(const std::vector<target::System>& systems);
+std::string target_key(const Kernel& kernel);
 
 // Throws unless the steps are legal for the kernel.
 loop::Trace checked_trace(const Kernel& kernel, const std::vector<std::string>& steps);

@@ -115,7 +115,7 @@ std::vector<Weights::Id> Weights::add_derived(loop::Function function, std::vect
     outputs.push_back(static_cast<Id>(weights_.size()));
     weights_.push_back({std::nullopt, static_cast<int>(recipes_.size())});
   }
-  recipes_.push_back({kernels_.add(std::move(function)), std::move(inputs), outputs});
+  recipes_.push_back({kernels_.add(std::move(function), "a derived weight"), std::move(inputs), outputs});
   return outputs;
 }
 
@@ -123,7 +123,8 @@ std::vector<int> Weights::write(std::span<const Id> wanted, ArtifactWriter& writ
                                 double done_before, double done_after) {
   const double compiled = (done_before + done_after) / 2;
   kernels_.schedule(journal, done_before);
-  const native::Binary library = kernels_.compile(journal, done_before, compiled);
+  kernels_.lower(journal, done_before);
+  const native::Binary library = kernels_.compile(journal, compiled);
   std::vector<int> indices;
   journal.phase("write weights", done_after, [&] {
     Evaluator evaluator(*this, wanted, library);

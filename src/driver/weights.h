@@ -15,7 +15,7 @@ class Weights {
 
   // The arguments are as for KernelSet.
   Weights(std::string title, KernelPolicy policy)
-      : kernels_(std::move(title), target::reproducible_host(), std::move(policy)) {}
+      : kernels_(std::move(title), {target::reproducible_host()}, std::move(policy)) {}
 
   Id add_stored(graph::Storage storage);
   // The outputs of `function`, given a weight for each of its inputs.

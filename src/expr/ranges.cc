@@ -85,6 +85,12 @@ Interval Ranges::compute_bounds(const Expr& index) {
     case Op::Neg: return multiply(of(0), {-1, -1});
     case Op::Mul: return multiply(of(0), of(1));
     case Op::FloorDiv: return floor_divide(of(0), of(1));
+    // Lowering makes these of the floored ones, where the two agree.
+    case Op::Div:
+    case Op::Rem:
+      if (of(0).min < 0) return {};
+      return bounds(
+          apply(index.op() == Op::Div ? Op::FloorDiv : Op::FloorMod, {index.operand(0), index.operand(1)}));
     case Op::FloorMod:
       if (of(1).min < 0) return {};
       return {0, std::min(last_below(of(1).max), of(0).min >= 0 ? of(0).max : INT64_MAX)};

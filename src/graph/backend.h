@@ -18,6 +18,8 @@ class Backend {
 
   virtual std::string_view name() const = 0;
   virtual bool supports(const Node& node) const = 0;
+  // Whether a kernel can take that many tensors and symbolic sizes.
+  virtual bool supports_arguments(size_t /*buffers*/, size_t /*dims*/) const { return true; }
   // Asked about convolutions and pools.
   virtual bool wants_channels_last(const Node& node) const = 0;
   // The tile for a convolution that could use Winograd's algorithm; empty to compute it directly.

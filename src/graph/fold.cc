@@ -20,15 +20,6 @@ struct Budget {
 constexpr Budget kInterpreted{4096, 32768};
 constexpr Budget kSymbolic{64, 1024};
 
-loop::Function function_of(const Node& node) {
-  loop::Builder b{std::string(node.op.name())};
-  std::vector<Buffer> inputs;
-  inputs.reserve(node.inputs.size());
-  for (const Value& input : node.inputs) inputs.push_back(b.input("input", input.dtype(), input.shape()));
-  std::vector<Buffer> results = compute(b, node, inputs);
-  return std::move(b).finish(results);
-}
-
 // How many statements run, at most; infinity when that is not known.
 double steps_in(const loop::Body& body) {
   double steps = 0;

@@ -27,4 +27,13 @@ std::vector<Buffer> compute(loop::Builder& b, const Node& node, Buffers inputs) 
   return results;
 }
 
+loop::Function function_of(const Node& node) {
+  loop::Builder b{std::string(node.op.name())};
+  std::vector<Buffer> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const Value& input : node.inputs) inputs.push_back(b.input("input", input.dtype(), input.shape()));
+  std::vector<Buffer> results = compute(b, node, inputs);
+  return std::move(b).finish(results);
+}
+
 }  // namespace tilery::graph

@@ -53,6 +53,9 @@ std::string describe(const Node& node);
 // Adds the node's reference computation to a function, given the buffers that hold its inputs.
 std::vector<Buffer> compute(loop::Builder& b, const Node& node, Buffers inputs);
 
+// The same, as a function of its own.
+loop::Function function_of(const Node& node);
+
 // The definition of the operator that made `value`, if it is of this kind.
 template <class Definition>
 const Definition* producer_as(const Value& value) {

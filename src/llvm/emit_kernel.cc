@@ -64,6 +64,8 @@ class FunctionEmitter {
     throw internal_error("block {} was not lowered", block.output.name());
   }
 
+  void operator()(const loop::Intrinsic& call) { throw internal_error("{} needs a GPU", call.name()); }
+
   void operator()(const loop::For& loop) {
     if (std::holds_alternative<loop::Parallel>(loop.kind)) {
       emit_parallel(loop);

@@ -80,7 +80,26 @@ struct Bound {
 
   bool is_thread() const { return axis >= 3; }
 };
-using LoopKind = std::variant<Serial, Parallel, Unrolled, Vectorized, Tensorized, Bound>;
+
+// How the threads of a GPU's block share a tile of a sum of products.
+struct TileShape {
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;  // of the slices of the factors that pass through shared memory
+  int64_t thread_rows;
+  int64_t thread_columns;
+  int64_t stages = 1;  // with 2, the next slices are fetched while these are multiplied
+  // For factors that are 16-bit floats. Those in float32 are rounded to TF32.
+  bool uses_tensor_cores = false;
+
+  int64_t threads() const { return rows / thread_rows * (columns / thread_columns); }
+};
+// Heads the nest of a block that a GPU computes in the tiles of `product`; see loop/grid/cooperative_tile.h.
+struct Cooperative {
+  std::string product;
+  TileShape shape;
+};
+using LoopKind = std::variant<Serial, Parallel, Unrolled, Vectorized, Tensorized, Bound, Cooperative>;
 
 // `variable` runs over [0, extent). Its name is the loop's name, unique in the function.
 struct For {
@@ -119,6 +138,7 @@ struct Store {
 enum class Scope {
   Stack,    // small and of constant size; held in registers when every index is constant
   Scratch,  // in the worker's scratch memory
+  Shared,   // of constant size, and seen by all the threads of a GPU's block
 };
 
 // Gives a buffer uninitialised storage for the rest of the enclosing body.
@@ -134,8 +154,34 @@ struct Prefetch {
   Expr index;
 };
 
+// An instruction of a GPU, which only lowering makes. A place is a load, and stands for the elements from
+// there on. The first is written.
+struct Intrinsic {
+  enum class Kind {
+    Barrier,  // waits for the block's threads, and for what they wrote
+    Copy,     // (to, from): `count` elements, aligned to their total size
+    Shuffle,  // (to, from): from the thread of the warp whose number is this one's xor `count`
+    // (four words, a row of shared memory): PTX's ldmatrix.x4
+    LoadMatrices,
+    LoadTransposedMatrices,
+    // (two sums, the two of eight rows later, four words of A, two of B): PTX's mma on 16 rows and 8 columns
+    MultiplyFloat16,
+    MultiplyBFloat16,
+    MultiplyTf32,
+  };
+  static constexpr std::array<std::string_view, 8> kNames{
+      "synchronize_threads",      "copy_run",     "shuffle_xor",   "load_matrices",
+      "load_transposed_matrices", "multiply_f16", "multiply_bf16", "multiply_tf32"};
+
+  Kind kind;
+  std::vector<Expr> places;
+  int64_t count = 0;
+
+  std::string_view name() const { return kNames.at(static_cast<size_t>(kind)); }
+};
+
 struct Stmt {
-  std::variant<Block, For, While, If, Let, Store, Allocate, Prefetch> node;
+  std::variant<Block, For, While, If, Let, Store, Allocate, Prefetch, Intrinsic> node;
 
   template <class Kind>
   Kind* as() {

@@ -26,6 +26,9 @@ std::string kind_prefix(const LoopKind& kind) {
       Overloaded{[](Serial) { return std::string(); }, [](Parallel) { return std::string("parallel "); },
                  [](Unrolled) { return std::string("unrolled "); },
                  [](Bound bound) { return fmt::format("bound<{}> ", Bound::kAxisNames.at(bound.axis)); },
+                 [](const Cooperative& tile) {
+                   return fmt::format("cooperative<{}, {}> ", tile.product, to_string(tile.shape));
+                 },
                  [](Vectorized vectorized) { return fmt::format("vectorized<{}> ", vectorized.lanes); },
                  [](const Tensorized& tile) {
                    std::string text = fmt::format("tensorized<{}", tile.lanes);
@@ -102,10 +105,14 @@ class Printer {
   }
 
   void operator()(const Allocate& allocation) {
-    const std::string place = allocation.scope == Scope::Stack
-                                  ? "on the stack"
-                                  : "in scratch at " + to_string(allocation.scratch_offset);
+    std::string place = allocation.scope == Scope::Stack ? "on the stack" : "in shared memory";
+    if (allocation.scope == Scope::Scratch) place = "in scratch at " + to_string(allocation.scratch_offset);
     line(fmt::format("allocate {} {}", declaration(allocation.buffer), place));
+  }
+
+  void operator()(const Intrinsic& call) {
+    line(fmt::format("{}{}{}", call.name(), to_string(call.places),
+                     call.count > 0 ? fmt::format(" {}", call.count) : ""));
   }
 
   void operator()(const Prefetch& prefetch) {
@@ -130,6 +137,12 @@ class Printer {
 };
 
 }  // namespace
+
+std::string to_string(const TileShape& shape) {
+  return fmt::format("tile {} {} {}, thread {} {}, stages {}{}", shape.rows, shape.columns, shape.depth,
+                     shape.thread_rows, shape.thread_columns, shape.stages,
+                     shape.uses_tensor_cores ? ", tensor_cores" : "");
+}
 
 std::string to_string(const Body& body) { return Printer(0).print(body); }
 

@@ -17,6 +17,7 @@ class Verifier {
     // Plain loops may read what an earlier iteration stored; only running them can tell.
     for_each_stmt(function.body, [&](const Stmt& stmt) {
       if (const auto* store = stmt.as<Store>()) defined_.insert(store->buffer);
+      if (const auto* allocation = stmt.as<Allocate>()) defined_.insert(allocation->buffer);
     });
   }
 

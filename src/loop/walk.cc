@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "expr/polynomial.h"
 #include "support/error.h"
 #include "support/overloaded.h"
 
@@ -55,7 +56,10 @@ std::vector<Expr*> exprs_of(Stmt& stmt) {
                    exprs.insert(exprs.end(), {&store.value, &store.mask});
                  },
                  [&](Allocate& allocation) { exprs = {&allocation.scratch_offset}; },
-                 [&](Prefetch& prefetch) { exprs = {&prefetch.index}; }},
+                 [&](Prefetch& prefetch) { exprs = {&prefetch.index}; },
+                 [&](Intrinsic& call) {
+                   for (Expr& place : call.places) exprs.push_back(&place);
+                 }},
       stmt.node);
   std::erase_if(exprs, [](const Expr* e) { return !e->defined(); });
   return exprs;
@@ -110,6 +114,23 @@ std::vector<Expr> loads_in(const Expr& e) {
   return loads;
 }
 
+Expr with_flat_loads(const Expr& value, expr::Analyzer& analyzer) {
+  return analyzer.simplify(rewrite(value, [](const Expr& e) {
+    if (e.op() != expr::Op::Load) return e;
+    const Buffer& buffer = e.buffer();
+    return Buffer(buffer.name(), buffer.dtype(),
+                  {element_count(buffer.shape())})({flatten_index(e.operands(), buffer.shape())});
+  }));
+}
+
+int contiguity(const Expr& flat_value, const Expr& variable) {
+  int score = 0;
+  for (const Expr& load : loads_in(flat_value)) {
+    if (contains(load, variable)) score += stride_of(load.operand(0), variable) == Expr(1) ? 1 : -1;
+  }
+  return score;
+}
+
 std::vector<Buffer> buffers_read_by(const Stmt& stmt) {
   std::vector<Buffer> buffers;
   for (const Expr& e : exprs_of(stmt)) {
@@ -123,12 +144,24 @@ std::vector<Buffer> buffers_read_by(const Stmt& stmt) {
 Buffer buffer_written_by(const Stmt& stmt) {
   if (const auto* block = stmt.as<Block>()) return block->output;
   if (const auto* store = stmt.as<Store>()) return store->buffer;
+  if (const auto* call = stmt.as<Intrinsic>(); call && !call->places.empty()) return call->places[0].buffer();
   return {};
 }
 
 bool reduces_over(const Block& block, const For& loop) {
   return std::ranges::any_of(block.reduced,
                              [&](const Axis& axis) { return contains(axis.binding, loop.variable); });
+}
+
+bool is_thread_loop(const For& loop) {
+  const auto* bound = std::get_if<Bound>(&loop.kind);
+  return bound && bound->is_thread();
+}
+
+bool has_plain_loops(const Function& function) {
+  bool found = false;
+  for_each_stmt(function.body, [&](const Stmt& stmt) { found |= !stmt.as<Block>() && !stmt.as<For>(); });
+  return found;
 }
 
 expr::Substitution bindings_of(const Block& block) {

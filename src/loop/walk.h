@@ -36,11 +36,18 @@ void replace_loads(Body& body, const Buffer& buffer, const std::function<Expr(co
 
 // The distinct loads in an expression, inner ones first.
 std::vector<Expr> loads_in(const Expr& e);
+// The value with each load's indices made one, to show how memory is walked.
+Expr with_flat_loads(const Expr& value, expr::Analyzer& analyzer);
+// How many loads are contiguous along a variable, less those that jump.
+int contiguity(const Expr& flat_value, const Expr& variable);
 // These two look at the statement itself, not its bodies.
 std::vector<Buffer> buffers_read_by(const Stmt& stmt);
 Buffer buffer_written_by(const Stmt& stmt);  // undefined if there is none
 
 bool reduces_over(const Block& block, const For& loop);
+bool is_thread_loop(const For& loop);
+// Whether the function has statements other than blocks and the loops around them.
+bool has_plain_loops(const Function& function);
 // From each axis's variable to its binding.
 expr::Substitution bindings_of(const Block& block);
 // Tells the analyzer the ranges of a block's axes.

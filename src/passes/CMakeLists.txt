@@ -1,2 +1,2 @@
-tilery_library(passes tilery_ops)
+tilery_library(passes tilery_ops tilery_runtime)
 tilery_tests(passes)

@@ -18,7 +18,7 @@ struct Link {
 };
 
 std::vector<Link> find_links(const std::vector<Group>& groups, const graph::Graph& graph,
-                             const graph::Backend& backend) {
+                             const Devices& devices) {
   std::unordered_map<Value, std::vector<size_t>> readers;
   for (size_t i = 0; i < groups.size(); ++i) {
     for (const Value& input : groups[i].inputs) readers[input].push_back(i);
@@ -30,8 +30,9 @@ std::vector<Link> find_links(const std::vector<Group>& groups, const graph::Grap
     if (groups[i].kind != Group::Kind::Kernel || groups[i].outputs.size() != 1) continue;
     const Value& value = groups[i].outputs[0];
     const std::vector<size_t>& consumers = readers[value];
-    if (consumers.size() == 1 && groups[consumers[0]].kind == Group::Kind::Kernel)
-      links.push_back({value, i, consumers[0], backend.typical_bytes(value)});
+    if (consumers.size() == 1 && groups[consumers[0]].kind == Group::Kind::Kernel &&
+        groups[consumers[0]].device == groups[i].device)
+      links.push_back({value, i, consumers[0], devices.backend_of(groups[i].device).typical_bytes(value)});
   }
   return links;
 }
@@ -46,19 +47,24 @@ void absorb(Group& consumer, Group& producer, const Value& link) {
 
 }  // namespace
 
-void chain(std::vector<Group>& groups, const graph::Graph& graph, const graph::Backend& backend) {
+void chain(std::vector<Group>& groups, const graph::Graph& graph, const Devices& devices) {
   for (Group& group : groups) {
     for (size_t i = 0; i < group.regions.size(); ++i)
-      chain(group.regions[i], group.nodes[0]->regions[i], backend);
+      chain(group.regions[i], group.nodes[0]->regions[i], devices);
   }
-  std::vector<Link> links = find_links(groups, graph, backend);
+  std::vector<Link> links = find_links(groups, graph, devices);
   std::ranges::stable_sort(links, std::greater(), &Link::bytes);
   // A chain takes the place of its last group, where all its inputs are ready.
   std::unordered_map<size_t, size_t> absorbed_by;
   for (const Link& link : links) {
     size_t consumer = link.consumer;
     while (absorbed_by.contains(consumer)) consumer = absorbed_by[consumer];
-    if (!backend.wants_chain(groups[link.producer].nodes, link.value, groups[consumer].nodes)) continue;
+    const Group& first = groups[link.producer];
+    const Group& second = groups[consumer];
+    const graph::Backend& backend = devices.backend_of(first.device);
+    if (!backend.wants_chain(first.nodes, link.value, second.nodes) ||
+        !backend.supports_arguments(first.inputs.size() + second.inputs.size(), 0))
+      continue;
     absorb(groups[consumer], groups[link.producer], link.value);
     absorbed_by[link.producer] = consumer;
   }

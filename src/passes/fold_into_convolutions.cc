@@ -47,7 +47,7 @@ bool can_absorb(const graph::Rewriter& g, const Value& convolved, const Value& c
          varies_only_by_channel(constant, convolved, conv.op.as<ops::Conv>()->window) && is_finite(constant);
 }
 
-std::optional<Values> absorb(graph::Rewriter& g, const Node& node) {
+std::optional<Values> absorb(graph::Rewriter& g, const Node& node, const Pins& pins) {
   using namespace graph::pattern;
   if (node.results.size() != 1) return std::nullopt;
   const Value& y = node.results[0];
@@ -59,6 +59,7 @@ std::optional<Values> absorb(graph::Rewriter& g, const Node& node) {
   if (!matches || y.type() != convolved.type() || !can_absorb(g, convolved, constant)) return std::nullopt;
 
   const Node& old = *convolved.producer();
+  if (pins.of(node) && pins.of(node) != pins.of(old)) return std::nullopt;
   std::vector<std::string> sources = old.sources;
   for (const std::string& source : node.sources) {
     if (std::ranges::find(sources, source) == sources.end()) sources.push_back(source);
@@ -77,6 +78,8 @@ std::optional<Values> absorb(graph::Rewriter& g, const Node& node) {
 
 }  // namespace
 
-void fold_into_convolutions(graph::Graph& graph) { graph::rewrite(graph, absorb); }
+void fold_into_convolutions(graph::Graph& graph, const Pins& pins) {
+  graph::rewrite(graph, [&](graph::Rewriter& g, const Node& node) { return absorb(g, node, pins); });
+}
 
 }  // namespace tilery::passes

@@ -40,8 +40,12 @@ bool is_anchor(const Node& node) {
 // Nodes are known by their position in the graph, and a group by the position of its exit.
 class Partitioner {
  public:
-  Partitioner(const graph::Graph& graph, size_t most_nodes)
-      : graph_(graph), most_nodes_(most_nodes), places_(graph.nodes.size()), groups_(graph.nodes.size()) {
+  Partitioner(const graph::Graph& graph, const FixedNodes& fixed, size_t most_nodes)
+      : graph_(graph),
+        fixed_(fixed),
+        most_nodes_(most_nodes),
+        places_(graph.nodes.size()),
+        groups_(graph.nodes.size()) {
     for (int i = 0; i < size(); ++i) {
       positions_[&node(i)] = i;
       for (const Value& input : node(i).inputs) {
@@ -99,9 +103,15 @@ class Partitioner {
     }
   }
 
+  std::optional<VirtualDevice> device_of(const Node& node) const {
+    const auto found = fixed_.find(&node);
+    return found == fixed_.end() ? std::nullopt : std::optional(found->second);
+  }
+
   bool fits_epilogue(int i, const Node& anchor) const {
-    return places_[i].group == kNone && node(i).op.structure() == Structure::Map &&
-           node(i).results.size() == 1 && node(i).derives_weights == anchor.derives_weights &&
+    return places_[i].group == kNone && device_of(node(i)) == device_of(anchor) &&
+           node(i).op.structure() == Structure::Map && node(i).results.size() == 1 &&
+           node(i).derives_weights == anchor.derives_weights &&
            node(i).results[0].shape() == anchor.results[0].shape();
   }
 
@@ -147,7 +157,8 @@ class Partitioner {
   bool can_join(int i, int exit) const {
     const Growing& group = groups_[exit];
     if (group.members.size() >= most_nodes_ || node(exit).op.structure() == Structure::Opaque ||
-        node(exit).derives_weights != node(i).derives_weights) {
+        node(exit).derives_weights != node(i).derives_weights ||
+        device_of(node(exit)) != device_of(node(i))) {
       return false;
     }
     switch (node(i).op.structure()) {
@@ -172,7 +183,7 @@ class Partitioner {
     if (as_host_operator(node(exit))) {
       group = {Group::Kind::Host, {&node(exit)}, node(exit).inputs, node(exit).results};
       for (const graph::Graph& region : node(exit).regions)
-        group.regions.push_back(fuse(region, most_nodes_));
+        group.regions.push_back(fuse(region, fixed_, most_nodes_));
       return group;
     }
     if (node(exit).derives_weights) {
@@ -196,6 +207,7 @@ class Partitioner {
   }
 
   const graph::Graph& graph_;
+  const FixedNodes& fixed_;
   size_t most_nodes_;
   std::unordered_map<const Node*, int> positions_;
   std::vector<Place> places_;
@@ -204,8 +216,8 @@ class Partitioner {
 
 }  // namespace
 
-std::vector<Group> fuse(const graph::Graph& graph, size_t most_nodes) {
-  return Partitioner(graph, most_nodes).partition();
+std::vector<Group> fuse(const graph::Graph& graph, const FixedNodes& fixed, size_t most_nodes) {
+  return Partitioner(graph, fixed, most_nodes).partition();
 }
 
 }  // namespace tilery::passes

@@ -84,8 +84,10 @@ std::string to_string(const std::vector<Group>& groups) {
     operators.reserve(group.nodes.size());
     for (const graph::Node* node : group.nodes) operators.push_back(node->op.name());
     std::vector<std::string> sources = sources_of(group);
-    text += fmt::format("{} {}{}{:?}\n", kKinds.at(static_cast<size_t>(group.kind)),
-                        fmt::join(operators, " "), sources.empty() ? "" : "  # ", fmt::join(sources, ", "));
+    const bool is_elsewhere = group.kind == Group::Kind::Kernel && group.device != runtime::VirtualDevice();
+    text += fmt::format("{} {}{}{}{:?}\n", kKinds.at(static_cast<size_t>(group.kind)),
+                        fmt::join(operators, " "), is_elsewhere ? " on " + to_string(group.device) : "",
+                        sources.empty() ? "" : "  # ", fmt::join(sources, ", "));
     for (const std::vector<Group>& region : group.regions) text += "{\n" + to_string(region) + "}\n";
   }
   return text;

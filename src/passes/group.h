@@ -2,6 +2,7 @@
 
 #include "graph/graph.h"
 #include "loop/ir.h"
+#include "runtime/bytecode.h"
 
 namespace tilery::passes {
 
@@ -20,6 +21,7 @@ struct Group {
   graph::Values inputs;
   graph::Values outputs;
   std::vector<std::vector<Group>> regions;  // of a Host group
+  runtime::VirtualDevice device;            // that runs it, and holds its outputs
 };
 
 // An identifier made of operator names: "conv_add_relu".

@@ -79,7 +79,7 @@ Values merge(graph::Rewriter& g, const std::vector<Projection>& siblings, const 
 
 }  // namespace
 
-void merge_projections(graph::Graph& graph) {
+void merge_projections(graph::Graph& graph, const Pins& pins) {
   Consumers consumers;
   for (const auto& node : graph.nodes) {
     for (const Value& input : node->inputs) consumers[input].push_back(node.get());
@@ -94,11 +94,12 @@ void merge_projections(graph::Graph& graph) {
   std::unordered_map<const Node*, std::pair<Family*, size_t>> places;
   for (const auto& node : graph.nodes) {
     const std::optional<Projection> projection = as_projection(*node, consumers);
-    if (!projection) continue;
+    if (!projection || (pins.of(*projection->last) && pins.of(*projection->last) != pins.of(*node))) continue;
     Family& family = by_input[node->inputs[0]];
     // Adding a bias of zero would turn -0 into 0.
     const bool is_alike =
-        family.siblings.empty() || family.siblings[0].bias.defined() == projection->bias.defined();
+        family.siblings.empty() || (family.siblings[0].bias.defined() == projection->bias.defined() &&
+                                    pins.of(*family.siblings[0].product) == pins.of(*node));
     if (!is_alike || family.siblings.size() == kMostSiblings) continue;
     places[projection->last] = {&family, family.siblings.size()};
     family.siblings.push_back(*projection);

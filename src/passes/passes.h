@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/backend.h"
+#include "passes/devices.h"
 #include "passes/group.h"
 
 namespace tilery::passes {
@@ -18,14 +19,14 @@ void simplify(graph::Graph& graph);
 
 // Moves a finite per-channel scale or shift after a convolution, as batch normalisation leaves behind, into
 // the convolution's weights and bias.
-void fold_into_convolutions(graph::Graph& graph);
+void fold_into_convolutions(graph::Graph& graph, const Pins& pins = {});
 
 // Makes convolutions and pools channels-last where the back end wants it, and carries that layout through the
 // nodes that follow, so that the transposes between them cancel.
 void choose_layouts(graph::Graph& graph, const graph::Backend& backend);
 
 // Makes one matrix product of those that project the same value into heads, as for queries, keys and values.
-void merge_projections(graph::Graph& graph);
+void merge_projections(graph::Graph& graph, const Pins& pins = {});
 
 // Gives Winograd's algorithm to the channels-last convolutions that the back end has a tile for.
 void use_winograd(graph::Graph& graph, const graph::Backend& backend);
@@ -34,14 +35,15 @@ void use_winograd(graph::Graph& graph, const graph::Backend& backend);
 // it.
 void separate_outputs(graph::Graph& graph);
 
-// Throws Unsupported for the first node that the back end cannot run.
-void check_support(const graph::Graph& graph, const graph::Backend& backend);
-
 // Partitions the nodes into groups, in an order in which they can run. The limit on a group's nodes bounds
-// the depth of a kernel's expressions, and the time to compile it.
-std::vector<Group> fuse(const graph::Graph& graph, size_t most_nodes = 64);
+// the depth of a kernel's expressions, and the time to compile it. A fixed node joins only its like.
+std::vector<Group> fuse(const graph::Graph& graph, const FixedNodes& fixed = {}, size_t most_nodes = 64);
+
+// Gives each group its device. Those that are neither fixed nor heavy go where they need the fewest copies.
+void place(std::vector<Group>& groups, const graph::Graph& graph, const Devices& devices,
+           const FixedNodes& fixed);
 
 // Joins kernels to their only consumers where the back end wants it, across the largest values first.
-void chain(std::vector<Group>& groups, const graph::Graph& graph, const graph::Backend& backend);
+void chain(std::vector<Group>& groups, const graph::Graph& graph, const Devices& devices);
 
 }  // namespace tilery::passes

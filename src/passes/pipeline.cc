@@ -38,10 +38,12 @@ class Runner {
     }
   }
 
-  std::vector<Group> run_fusion(const graph::Backend& backend) const {
+  std::vector<Group> run_fusion(const Devices& devices, const Pins& pins) const {
     Clock::time_point start = Clock::now();
-    std::vector<Group> groups = fuse(graph_);
-    chain(groups, graph_, backend);
+    const FixedNodes fixed = find_fixed_nodes(graph_, devices, pins);
+    std::vector<Group> groups = fuse(graph_, fixed);
+    place(groups, graph_, devices, fixed);
+    chain(groups, graph_, devices);
     report("fuse", start, [&] { return to_string(groups); });
     return groups;
   }
@@ -61,26 +63,27 @@ class Runner {
 }  // namespace
 
 // No pass folds constants: the graph's builder does, whenever a node is added or its inputs change.
-std::vector<Group> optimize(Graph& graph, const graph::Backend& backend, const Observer& observer) {
+std::vector<Group> optimize(Graph& graph, const Devices& devices, const Observer& observer) {
+  const graph::Backend& backend = devices.backend_of(devices.usual);
+  const Pins pins(graph, devices);
   Runner runner(graph, observer);
   runner.run("remove_dead_code", remove_dead_code);
   // Before layouts, while a convolution and its batch normalisation are still neighbours.
-  runner.run("fold_into_convolutions", fold_into_convolutions);
+  runner.run("fold_into_convolutions", [&](Graph& g) { fold_into_convolutions(g, pins); });
   runner.run("choose_layouts", [&](Graph& g) { choose_layouts(g, backend); });
   // These two also clear up the transposes that the layouts left.
   runner.run("simplify", simplify);
   runner.run("merge_duplicates", merge_duplicates);
-  runner.run("merge_projections", merge_projections);
+  runner.run("merge_projections", [&](Graph& g) { merge_projections(g, pins); });
   runner.run("use_winograd", [&](Graph& g) { use_winograd(g, backend); });
   // Last, because any rewrite would fold its copies away.
   runner.run("separate_outputs", separate_outputs);
-  check_support(graph, backend);
-  return runner.run_fusion(backend);
+  return runner.run_fusion(devices, pins);
 }
 
 std::vector<Group> keep_as_written(Graph& graph) {
   apply(separate_outputs, graph);
-  return fuse(graph, /*most_nodes=*/1);
+  return fuse(graph, {}, /*most_nodes=*/1);
 }
 
 }  // namespace tilery::passes

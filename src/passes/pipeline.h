@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "graph/backend.h"
+#include "passes/devices.h"
 #include "passes/group.h"
 
 namespace tilery::passes {
@@ -14,10 +15,9 @@ struct Observer {
 };
 
 // Runs the graph passes, and returns the fused groups in an order in which they can run. Afterwards each
-// output of the graph is a different value, written by a group of kind Kernel. An input may be read by no
+// output of the graph is a different value, which a kernel writes. An input may be read by no
 // group.
-std::vector<Group> optimize(graph::Graph& graph, const graph::Backend& backend,
-                            const Observer& observer = {});
+std::vector<Group> optimize(graph::Graph& graph, const Devices& devices, const Observer& observer = {});
 
 // The same promises, but with no rewrite, and a group for each node.
 std::vector<Group> keep_as_written(graph::Graph& graph);

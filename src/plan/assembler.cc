@@ -1,5 +1,6 @@
 #include "plan/assembler.h"
 
+#include <algorithm>
 #include "expr/printer.h"
 #include "runtime/arithmetic.h"
 #include "support/error.h"
@@ -113,15 +114,31 @@ Register Assembler::truncating_divide(Register a, Register b) {
   return define_register(Opcode::Select, {is_exact, quotient, apply(Opcode::Add, quotient, is_negative)});
 }
 
-int64_t Assembler::define_buffer(Opcode opcode, std::vector<int64_t> operands) {
-  operands.insert(operands.begin(), function_.buffer_count);
-  function_.code.push_back({opcode, std::move(operands)});
+int64_t Assembler::new_buffer(int64_t device) {
+  function_.buffer_devices.push_back(device);
   return function_.buffer_count++;
 }
 
-int64_t Assembler::weight(int index) {
-  if (!weights_.contains(index)) weights_[index] = define_buffer(Opcode::Weight, {index});
-  return weights_[index];
+int64_t Assembler::new_pool(int64_t device) {
+  function_.pool_devices.push_back(device);
+  return function_.pool_count++;
+}
+
+int64_t Assembler::define_buffer(int64_t device, Opcode opcode, std::vector<int64_t> operands) {
+  const int64_t buffer = new_buffer(device);
+  operands.insert(operands.begin(), buffer);
+  function_.code.push_back({opcode, std::move(operands)});
+  return buffer;
+}
+
+int64_t Assembler::place(int64_t pool, Register offset) {
+  return define_buffer(function_.pool_devices[pool], Opcode::Place, {pool, offset});
+}
+
+int64_t Assembler::weight(int64_t device, int index) {
+  const auto [entry, is_new] = weights_.try_emplace({device, index});
+  if (is_new) entry->second = define_buffer(device, Opcode::Weight, {index});
+  return entry->second;
 }
 
 Register Assembler::new_variable() {
@@ -159,6 +176,9 @@ void Assembler::call(runtime::CallSite site, Register scratch_bytes, const std::
 
 runtime::Function Assembler::finish() && {
   function_.register_count = std::ssize(known_values_);
+  for (std::vector<int64_t>* devices : {&function_.buffer_devices, &function_.pool_devices}) {
+    if (std::ranges::count(*devices, 0) == std::ssize(*devices)) devices->clear();
+  }
   return std::move(function_);
 }
 

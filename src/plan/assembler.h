@@ -29,11 +29,12 @@ class Assembler {
   bool has_value(const expr::Expr& e) const { return translated_.contains(e); }
   std::optional<int64_t> known_value(Register value) const { return known_values_[value]; }
 
-  // Each returns the number of the new thing.
-  int64_t define_buffer(runtime::Opcode opcode, std::vector<int64_t> operands);
-  int64_t weight(int index);
-  int64_t new_buffer() { return function_.buffer_count++; }
-  int64_t new_pool() { return function_.pool_count++; }
+  // Each returns the number of the new thing. A device is a position in Plan::devices.
+  int64_t define_buffer(int64_t device, runtime::Opcode opcode, std::vector<int64_t> operands);
+  int64_t weight(int64_t device, int index);
+  int64_t new_buffer(int64_t device);
+  int64_t new_pool(int64_t device);
+  int64_t place(int64_t pool, Register offset);
   // A register that `emit` may set, and set again.
   Register new_variable();
   // The same, as the value of a dimension.
@@ -63,7 +64,7 @@ class Assembler {
   std::map<std::pair<runtime::Opcode, std::vector<int64_t>>, Register> computed_;
   std::unordered_map<expr::Expr, Register> translated_;
   std::set<Register> required_;
-  std::map<int, int64_t> weights_;
+  std::map<std::pair<int64_t, int>, int64_t> weights_;
 };
 
 }  // namespace tilery::plan

@@ -14,6 +14,10 @@ void for_each_use(const Step& step, const std::function<void(TensorId)>& use) {
     std::ranges::for_each(scope.results, use);
   };
   std::visit(Overloaded{[&](const KernelCall& call) { std::ranges::for_each(call.arguments, use); },
+                        [&](const Transfer& transfer) {
+                          use(transfer.from);
+                          use(transfer.to);
+                        },
                         [&](const ReadSizes& read) { use(read.tensor); },
                         [&](const Branch& branch) { std::ranges::for_each(branch.arms, in_scope); },
                         [&](const Loop& loop) {
@@ -54,6 +58,8 @@ std::map<TensorId, Lifetime> find_lifetimes(const Scope& scope, std::span<const 
     if (const auto* call = std::get_if<KernelCall>(&scope.steps[step].action)) {
       for (const TensorId argument : call->arguments) lifetimes.try_emplace(owners[argument], Lifetime{step});
     }
+    if (const auto* transfer = std::get_if<Transfer>(&scope.steps[step].action))
+      lifetimes.try_emplace(transfer->to, Lifetime{step});
     for_each_use(scope.steps[step], extend);
   }
   std::ranges::for_each(scope.results, extend);

@@ -21,8 +21,8 @@ class Stages {
   std::unordered_map<expr::Expr, size_t> defined_at_;
 };
 
-// For each tensor that the scope's own kernel calls name, by its owner: the steps from there to its last use,
-// in any nested scope. The scope's results are used after the last step. Sizes are left at zero.
+// For each tensor that the scope's own calls and transfers name, by its owner: the steps from there to its
+// last use, in any nested scope. The scope's results are used after the last step. Sizes are left at zero.
 std::map<TensorId, Lifetime> find_lifetimes(const Scope& scope, std::span<const TensorId> owners);
 
 }  // namespace tilery::plan

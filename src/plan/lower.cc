@@ -8,6 +8,8 @@
 #include "plan/call_notes.h"
 #include "plan/lifetimes.h"
 #include "plan/signature.h"
+#include "runtime/gpu/code.h"
+#include "runtime/placement.h"
 #include "support/error.h"
 #include "support/lists.h"
 
@@ -19,6 +21,7 @@ using runtime::Opcode;
 
 // Temporaries that go into one pool.
 struct Tenants {
+  int64_t device = 0;
   std::vector<TensorId> tensors;
   std::vector<Lifetime> lifetimes;
 };
@@ -28,8 +31,10 @@ struct Tenants {
 class EntryLowering {
  public:
   EntryLowering(const Entry& entry, const std::vector<Expr>& dimensions,
-                const std::map<std::string, int64_t>& kernels)
+                const std::map<std::string, int64_t>& kernels,
+                std::span<const runtime::VirtualDevice> devices)
       : entry_(entry),
+        devices_(devices),
         kernels_(kernels),
         code_(dimensions),
         buffers_(entry.tensors.size()),
@@ -43,9 +48,7 @@ class EntryLowering {
 
   runtime::Function run() {
     check_inputs();
-    for (size_t i = 0; i < entry_.inputs.size(); ++i) {
-      buffers_[entry_.inputs[i].tensor] = code_.define_buffer(Opcode::Input, {static_cast<int64_t>(i)});
-    }
+    take_inputs();
     emit_scope(entry_.scope, entry_.outputs);
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const TensorId tensor = entry_.outputs[i].tensor;
@@ -61,6 +64,24 @@ class EntryLowering {
  private:
   bool needs_memory(TensorId owner) const {
     return !buffers_[owner] && std::holds_alternative<Temporary>(entry_.tensors[owner].source);
+  }
+
+  int64_t device_of(TensorId tensor) const { return entry_.tensors[owners_[tensor]].device; }
+
+  int64_t alignment_on(int64_t device) const {
+    return is_host(devices_[device]) ? kBufferAlignment : runtime::kGpuAlignment;
+  }
+
+  void take_inputs() {
+    const auto take = [&](TensorId tensor, size_t position) {
+      buffers_[tensor] =
+          code_.define_buffer(device_of(tensor), Opcode::Input, {static_cast<int64_t>(position)});
+    };
+    for (size_t i = 0; i < entry_.inputs.size(); ++i) take(entry_.inputs[i].tensor, i);
+    for (TensorId tensor = 0; tensor < std::ssize(entry_.tensors); ++tensor) {
+      const auto* input = std::get_if<Input>(&entry_.tensors[tensor].source);
+      if (input && !buffers_[tensor]) take(tensor, input->position);
+    }
   }
 
   // The VM itself checks axes that are fixed or are a dimension.
@@ -146,37 +167,37 @@ class EntryLowering {
     std::vector<int64_t> operands{static_cast<int64_t>(output)};
     for (const Expr& size : entry_.tensors[tensor].shape) operands.push_back(size_of(size));
     bytes_of(tensor);  // refuses an impossible size now
-    outputs_[output] = code_.define_buffer(Opcode::Output, std::move(operands));
+    outputs_[output] = code_.define_buffer(device_of(tensor), Opcode::Output, std::move(operands));
     if (needs_memory(owners_[tensor])) buffers_[owners_[tensor]] = outputs_[output];
   }
 
-  int64_t reserve_pool(Register bytes) {
-    const int64_t pool = code_.new_pool();
+  int64_t reserve_pool(int64_t device, Register bytes) {
+    const int64_t pool = code_.new_pool(device);
     code_.emit(Opcode::Reserve, {pool, bytes});
     return pool;
   }
 
   void place_temporaries(const std::map<TensorId, Lifetime>& lifetimes) {
-    Tenants fixed, variable;
+    std::map<int64_t, Tenants> fixed, variable;  // by device
     for (auto [tensor, lifetime] : lifetimes) {
       if (!needs_memory(tensor)) continue;
       const Register bytes = bytes_of(tensor);
       lifetime.size = code_.known_value(bytes).value_or(bytes);
-      Tenants& tenants = code_.known_value(bytes) ? fixed : variable;
+      Tenants& tenants = (code_.known_value(bytes) ? fixed : variable)[device_of(tensor)];
+      tenants.device = device_of(tensor);
       tenants.tensors.push_back(tensor);
       tenants.lifetimes.push_back(lifetime);
     }
-    if (!fixed.tensors.empty()) place_fixed(fixed);
-    if (!variable.tensors.empty()) place_variable(variable);
+    for (const auto& [device, tenants] : fixed) place_fixed(tenants);
+    for (const auto& [device, tenants] : variable) place_variable(tenants);
   }
 
   void place_fixed(const Tenants& tenants) {
-    const ArenaLayout layout = lay_out_arena(tenants.lifetimes);
+    const ArenaLayout layout = lay_out_arena(tenants.lifetimes, alignment_on(tenants.device));
     arena_bytes_ += layout.size;
-    const int64_t pool = reserve_pool(code_.constant(layout.size));
+    const int64_t pool = reserve_pool(tenants.device, code_.constant(layout.size));
     for (size_t i = 0; i < tenants.tensors.size(); ++i) {
-      buffers_[tenants.tensors[i]] =
-          code_.define_buffer(Opcode::Place, {pool, code_.constant(layout.offsets[i])});
+      buffers_[tenants.tensors[i]] = code_.place(pool, code_.constant(layout.offsets[i]));
     }
   }
 
@@ -186,23 +207,24 @@ class EntryLowering {
     std::map<int, std::set<Register>> sizes_in_slot;
     for (size_t i = 0; i < slots.size(); ++i) sizes_in_slot[slots[i]].insert(tenants.lifetimes[i].size);
 
+    const int64_t alignment = alignment_on(tenants.device);
     std::vector<Register> offsets{code_.constant(0)};
     for (const auto& [slot, sizes] : sizes_in_slot) {
       Register largest = *sizes.begin();
       for (const Register size : sizes) largest = code_.apply(Opcode::Max, largest, size);
-      const Register padded = code_.apply(Opcode::Add, largest, code_.constant(kBufferAlignment - 1));
-      const Register aligned = code_.apply(Opcode::And, padded, code_.constant(-int64_t{kBufferAlignment}));
+      const Register padded = code_.apply(Opcode::Add, largest, code_.constant(alignment - 1));
+      const Register aligned = code_.apply(Opcode::And, padded, code_.constant(-alignment));
       offsets.push_back(code_.apply(Opcode::Add, offsets.back(), aligned));
     }
-    const int64_t pool = reserve_pool(offsets.back());
+    const int64_t pool = reserve_pool(tenants.device, offsets.back());
     for (size_t i = 0; i < slots.size(); ++i) {
-      buffers_[tenants.tensors[i]] = code_.define_buffer(Opcode::Place, {pool, offsets[slots[i]]});
+      buffers_[tenants.tensors[i]] = code_.place(pool, offsets[slots[i]]);
     }
   }
 
   int64_t buffer_of(TensorId tensor) {
     if (const auto* weight = std::get_if<Weight>(&entry_.tensors[owners_[tensor]].source)) {
-      return code_.weight(weight->index);
+      return code_.weight(device_of(tensor), weight->index);
     }
     TILERY_ASSERT(buffers_[owners_[tensor]].has_value());
     return *buffers_[owners_[tensor]];
@@ -214,12 +236,18 @@ class EntryLowering {
                            [&](TensorId tensor) { return buffer_of(tensor); });
     std::vector<Register> dims(call.dims.size());
     std::ranges::transform(call.dims, dims.begin(), [&](const Expr& dim) { return code_.value_of(dim); });
-    runtime::CallSite site{kernels_.at(call.symbol), std::ssize(buffers), call.checks, call.nodes};
+    for (const Expr& blocks : call.blocks) dims.push_back(code_.value_of(blocks));
+    runtime::CallSite site{
+        kernels_.at(call.symbol), std::ssize(buffers), call.checks, call.nodes, {}, call.device};
     for (const TensorId result : call.results)
       site.results.push_back(
           {buffer_of(result), static_cast<int64_t>(entry_.tensors[result].dtype), bytes_of(result)});
     code_.call(std::move(site), size_of(call.scratch_bytes), buffers, dims);
     notes_.push_back(notes_on(call, entry_, owners_, code_));
+  }
+
+  void emit(const Transfer& transfer, const Step&) {
+    code_.emit(Opcode::Copy, {buffer_of(transfer.to), buffer_of(transfer.from), bytes_of(transfer.to)});
   }
 
   void emit(const ReadSizes& read, const Step& step) {
@@ -258,7 +286,7 @@ class EntryLowering {
   // The results stay where the arm computed them: no other scope shares its pools.
   void emit(const Branch& branch, const Step& step) {
     for (const Expr& variable : step.defines) code_.define(variable);
-    for (const TensorId result : branch.results) buffers_[result] = code_.new_buffer();
+    for (const TensorId result : branch.results) buffers_[result] = code_.new_buffer(device_of(result));
     const auto emit_arm = [&](const Scope& arm) {
       code_.conditionally([&] {
         emit_scope(arm);
@@ -287,8 +315,8 @@ class EntryLowering {
     const Register limit = code_.value_of(loop.limit);
     std::vector<int64_t> pools;
     for (const TensorId result : loop.results) {
-      pools.push_back(reserve_pool(zero));
-      buffers_[result] = code_.define_buffer(Opcode::Place, {pools.back(), zero});
+      pools.push_back(reserve_pool(device_of(result), zero));
+      buffers_[result] = code_.place(pools.back(), zero);
     }
     const auto carry = [&](std::span<const TensorId> values, Moves& moves) {
       for (size_t i = 0; i < loop.initial.size(); ++i) {
@@ -334,12 +362,12 @@ class EntryLowering {
     }
     const Register offset = code_.apply(Opcode::Mul, iteration, bytes_of(piece));
     code_.emit(Opcode::Extend, {pool, code_.apply(Opcode::Add, offset, bytes_of(piece))});
-    code_.emit(Opcode::Copy,
-               {code_.define_buffer(Opcode::Place, {pool, offset}), buffer_of(piece), bytes_of(piece)});
+    code_.emit(Opcode::Copy, {code_.place(pool, offset), buffer_of(piece), bytes_of(piece)});
     code_.emit(Opcode::Place, {buffer_of(loop.results[i]), pool, zero});
   }
 
   const Entry& entry_;
+  std::span<const runtime::VirtualDevice> devices_;
   const std::map<std::string, int64_t>& kernels_;
   Assembler code_;
   std::vector<TensorId> owners_;  // for each tensor: itself, or what its chain of aliases ends at
@@ -353,15 +381,17 @@ class EntryLowering {
 
 LoweredProgram lower(const Program& program) {
   LoweredProgram lowered;
+  lowered.plan.devices = program.devices;
+  lowered.plan.default_device = program.default_device;
   std::map<std::string, int64_t> kernels;
   for (const Entry& entry : program.entries) {
     for_each_call(entry.scope, [&](const KernelCall& call) {
       if (kernels.try_emplace(call.symbol, kernels.size()).second)
-        lowered.plan.kernels.push_back({call.symbol, call.backend});
+        lowered.plan.kernels.push_back({call.symbol, program.devices[call.device].kind, call.launches});
     });
     const std::vector<Expr> dimensions = dimensions_of(entry);
     lowered.signatures.push_back(signature_of(entry, dimensions));
-    EntryLowering lowering(entry, dimensions, kernels);
+    EntryLowering lowering(entry, dimensions, kernels, program.devices);
     lowered.plan.functions.push_back(lowering.run());
     lowered.notes.entries.push_back(lowering.take_notes());
     lowered.arena_bytes = std::max(lowered.arena_bytes, lowering.arena_bytes());

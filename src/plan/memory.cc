@@ -133,13 +133,13 @@ ArenaLayout measure(std::span<const Lifetime> buffers, std::vector<int64_t> offs
 
 }  // namespace
 
-ArenaLayout lay_out_arena(std::span<const Lifetime> buffers) {
+ArenaLayout lay_out_arena(std::span<const Lifetime> buffers, size_t alignment) {
   std::vector<Lifetime> aligned(buffers.begin(), buffers.end());
   int64_t total = 0;
   for (Lifetime& buffer : aligned) {
     if (buffer.size > kMaxTotalBytes - total)
       throw unsupported("the model's tensors need more than 2^60 bytes");
-    buffer.size = align_up(std::max<int64_t>(buffer.size, 1));
+    buffer.size = align_up(std::max<int64_t>(buffer.size, 1), alignment);
     total += buffer.size;
   }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <vector>
+#include "support/bytes.h"
 
 namespace tilery::plan {
 
@@ -15,12 +16,12 @@ struct Lifetime {
 };
 
 struct ArenaLayout {
-  std::vector<int64_t> offsets;  // aligned to kBufferAlignment
+  std::vector<int64_t> offsets;
   int64_t size = 0;
 };
 
 // For sizes in bytes. Takes O(n log n) time.
-ArenaLayout lay_out_arena(std::span<const Lifetime> buffers);
+ArenaLayout lay_out_arena(std::span<const Lifetime> buffers, size_t alignment = kBufferAlignment);
 
 // For sizes known only at run time, where `size` is a label that equal sizes share. Gives each buffer a slot,
 // numbered from zero; a slot must be as large as its largest buffer.

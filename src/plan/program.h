@@ -10,6 +10,7 @@
 
 #include "expr/expr.h"
 #include "loop/count.h"
+#include "runtime/bytecode.h"
 
 namespace tilery::plan {
 
@@ -17,8 +18,11 @@ namespace tilery::plan {
 using TensorId = int;
 
 // Where a tensor's elements come from.
-struct Input {};      // the caller
-struct Temporary {};  // the first call that names it
+struct Input {  // the caller
+  size_t position =
+      0;  // needed only where this is not the tensor in `Entry::inputs`, which is on another device
+};
+struct Temporary {};  // the first call or transfer that names it
 struct Result {};     // a branch or a loop
 struct Weight {
   int index;  // from ArtifactWriter::add_weight
@@ -31,6 +35,7 @@ struct Tensor {
   DType dtype;
   expr::Shape shape;
   std::variant<Input, Temporary, Result, Weight, Alias> source;
+  int64_t device = 0;  // a position in `Program::devices`
 };
 
 struct NamedTensor {
@@ -53,9 +58,20 @@ struct KernelCall {
   expr::Expr scratch_bytes = 0;     // for each worker
   std::vector<std::string> checks;  // status i + 1 means checks[i]
   std::vector<std::string> nodes;   // the model's nodes that the call computes
-  std::string backend = "cpu";
+
   std::vector<TensorId> results;  // the outputs among `arguments`
   Work work;
+  int64_t device = 0;
+  // On a GPU: its grids, and the number of blocks of each.
+  std::vector<runtime::Launch> launches;
+  std::vector<expr::Expr> blocks;
+};
+
+// Copies a tensor to another device.
+struct Transfer {
+  TensorId from;
+  TensorId to;
+  std::vector<std::string> nodes;  // that computed it
 };
 
 // Something that sizes must satisfy. It is checked as soon as its variables have their values.
@@ -94,7 +110,7 @@ struct Loop {
 };
 
 struct Step {
-  std::variant<KernelCall, ReadSizes, Branch, Loop> action;
+  std::variant<KernelCall, Transfer, ReadSizes, Branch, Loop> action;
   std::vector<expr::Expr> defines;  // the dimension variables that get their values here
   std::string place;                // how messages about these begin
 };
@@ -115,11 +131,14 @@ struct Entry {
 };
 
 // In the order of the text, nested scopes included.
+void for_each_step(const Scope& scope, const std::function<void(const Step&)>& visit);
 void for_each_call(const Scope& scope, const std::function<void(const KernelCall&)>& visit);
 
 // Entries share kernels and weights.
 struct Program {
   std::vector<Entry> entries;
+  std::vector<runtime::VirtualDevice> devices{{}};  // the first is the host
+  int64_t default_device = 0;
 };
 
 }  // namespace tilery::plan

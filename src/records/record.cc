@@ -71,6 +71,13 @@ std::string target_key(const target::CpuTarget& target) {
   return fmt::format("{} cores={} {:08x}", cpu.name, hardware.cores, digest(all) >> 32U);
 }
 
+std::string target_key(const target::GpuTarget& target) {
+  const std::string limits = fmt::format("{} {} {} {}", target.threads, target.shared_bytes, target.warp_size,
+                                         target.rounds_to_tf32);
+  return fmt::format("{} multiprocessors={} {:08x}", target.name(), target.multiprocessors,
+                     digest(limits) >> 32U);
+}
+
 std::string to_line(const Record& record) {
   Json json{{"version", kRecordVersion}, {"kind", kKindNames.at(static_cast<size_t>(record.kind))},
             {"kernel", record.kernel},   {"target", record.target},

@@ -8,6 +8,7 @@
 
 #include "loop/ir.h"
 #include "target/cpu_target.h"
+#include "target/gpu_target.h"
 
 namespace tilery::records {
 
@@ -17,6 +18,7 @@ inline constexpr int kRecordVersion = 1;
 std::string kernel_key(loop::Function function);
 // The CPU's name and cores, and a digest of all that schedules depend on.
 std::string target_key(const target::CpuTarget& target);
+std::string target_key(const target::GpuTarget& target);
 
 // The option taken at each of a rule's decisions.
 using Choices = std::map<std::string, std::vector<int64_t>>;

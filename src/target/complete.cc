@@ -4,11 +4,13 @@
 
 #include "llvm/cpu.h"
 #include "runtime/cpu_features.h"
+#include "runtime/gpu/gpu.h"
 #include "support/error.h"
 #include "support/lists.h"
 #include "support/text.h"
 #include "target/architecture.h"
 #include "target/features.h"
+#include "target/gpu_target.h"
 
 namespace tilery::target {
 namespace {
@@ -28,9 +30,22 @@ void require_range(const Target& target, std::string_view option, int64_t least,
     throw invalid_input("the option '{}' must be from {} to {}, not {}", option, least, most, *value);
 }
 
+// Only a missing driver is no error: a target can be made on any machine.
+bool can_ask_gpu(Target& target, int64_t index) {
+  if (!is_gpu(target)) return false;
+  try {
+    if (runtime::gpus_of_kind(target.kind->name).empty()) return false;
+  } catch (const Error&) {
+    return false;
+  }
+  ask_gpu(target, index);
+  return true;
+}
+
 // The option that names a GPU's generation.
 void complete_generation(Target& target, const std::string& option, std::string_view prefix,
                          const std::string& guess, Warnings& warnings) {
+  if (!target.attributes.contains(option)) can_ask_gpu(target, 0);
   if (target.attributes.try_emplace(option, guess).second)
     add_once(warnings, fmt::format("no {} device could be asked for its '{}', so it is {}", target.kind->name,
                                    option, guess));
@@ -84,8 +99,9 @@ void ask_device(Target& target, Warnings& warnings) {
   const auto index = target.get<int64_t>("from_device");
   target.attributes.erase("from_device");
   if (target.kind->name != "llvm") {
-    add_once(warnings, fmt::format("there is no driver to ask {} devices, so the defaults are used",
-                                   target.kind->name));
+    if (!can_ask_gpu(target, index))
+      add_once(warnings, fmt::format("there is no driver to ask {} devices, so the defaults are used",
+                                     target.kind->name));
   } else if (index == 0) {
     ask_this_cpu(target);
   } else {
@@ -119,7 +135,7 @@ Target complete(Target draft, Warnings& warnings) {
   ask_device(draft, warnings);
   const std::string_view kind = draft.kind->name;
   if (kind == "llvm") complete_llvm(draft);
-  if (kind == "cuda") complete_generation(draft, "arch", "sm_", "sm_50", warnings);
+  if (kind == "cuda") complete_generation(draft, "arch", "sm_", kGuessedCudaArchitecture, warnings);
   if (kind == "rocm") {
     const std::string triple = "amdgcn-amd-amdhsa-hcc";
     complete_generation(draft, "mcpu", "gfx", "gfx900", warnings);

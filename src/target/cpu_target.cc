@@ -98,8 +98,10 @@ Vectors vectors_of(std::string_view architecture, Strings& features, int bits) {
 
 const Architecture& supported_architecture(const Target& target) {
   if (!target.kind->has_code_generator)
-    throw unsupported("there is no code generator for the kind '{}'; Tilery compiles for 'llvm'",
-                      target.kind->name);
+    throw unsupported(
+        "there is no code generator for the kind '{}'; `tilery target` lists those that have one",
+        target.kind->name);
+  if (target.kind->name != "llvm") throw invalid_input("the kind '{}' is no CPU", target.kind->name);
   if (arm_profile_of(target) == ArmProfile::Microcontroller)
     throw unsupported("an artifact needs Linux, which '{}' cannot run", target.get<std::string>("mcpu"));
   const Subtarget spelled = subtarget_of(target);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/gpu/gpu.h"
 #include "support/error.h"
 #include "support/lists.h"
 #include "support/suggest.h"
@@ -49,11 +50,17 @@ Options llvm_options() {
 // What every GPU has, and then its own.
 Options gpu_options(int64_t threads, std::optional<int64_t> block_threads,
                     std::optional<int64_t> shared_bytes, int64_t warp, const Options& own) {
-  return concatenated<Option>({{"max_num_threads", Int, threads},
-                               {"max_threads_per_block", Int, block_threads},
-                               {"max_shared_memory_per_block", Int, shared_bytes},
-                               {"thread_warp_size", Int, warp}},
-                              own);
+  return concatenated<Option>(
+      {{"max_num_threads", Int, threads, "the most threads to give a block"},
+       {"max_threads_per_block", Int, block_threads, "the most that the device allows"},
+       {"max_shared_memory_per_block", Int, shared_bytes, "in bytes"},
+       {"multiprocessors", Int, {}, "the number to balance work for"},
+       {"thread_warp_size", Int, warp}},
+      own);
+}
+
+Option type_option(std::string_view name) {
+  return {name, Bool, {}, "if false, a kernel that needs the type is refused"};
 }
 
 Options vulkan_options() {
@@ -61,25 +68,25 @@ Options vulkan_options() {
                      {{"supports_float32", Bool, 1},
                       {"supports_int32", Bool, 1},
                       {"supports_float16", Bool},
-                      {"supports_float64", Bool},
-                      {"supports_int8", Bool},
-                      {"supports_int16", Bool},
-                      {"supports_int64", Bool},
-                      {"supports_8bit_buffer", Bool},
-                      {"supports_16bit_buffer", Bool},
+                      type_option("supports_float64"),
+                      type_option("supports_int8"),
+                      type_option("supports_int16"),
+                      type_option("supports_int64"),
+                      type_option("supports_8bit_buffer"),
+                      type_option("supports_16bit_buffer"),
                       {"supports_storage_buffer_storage_class", Bool},
                       {"supports_push_descriptor", Bool},
                       {"supports_dedicated_allocation", Bool},
                       {"supports_integer_dot_product", Bool},
                       {"supports_cooperative_matrix", Bool},
                       {"supported_subgroup_operations", Int},
-                      {"max_block_size_x", Int},
+                      {"max_block_size_x", Int, {}, "the most threads in a block"},
                       {"max_block_size_y", Int},
                       {"max_block_size_z", Int},
-                      {"max_push_constants_size", Int},
+                      {"max_push_constants_size", Int, {}, "limits a kernel's symbolic sizes"},
                       {"max_uniform_buffer_range", Int},
-                      {"max_storage_buffer_range", Int},
-                      {"max_per_stage_descriptor_storage_buffer", Int},
+                      {"max_storage_buffer_range", Int, {}, "the largest tensor, in bytes"},
+                      {"max_per_stage_descriptor_storage_buffer", Int, {}, "the most tensors of a kernel"},
                       {"driver_version", Int},
                       {"vulkan_api_version", Int},
                       {"max_spirv_version", Int},
@@ -102,13 +109,19 @@ std::vector<Kind> make_kinds() {
       {"cuda",
        2,
        {"cuda", "gpu"},
-       gpu_options(
-           1024, {}, {}, 32,
-           {{"arch", String}, {"mcpu", String}, {"registers_per_block", Int}, {"l2_cache_size_bytes", Int}})},
+       gpu_options(1024, {}, {}, 32,
+                   {{"arch", String, {}, "the generation, such as sm_80"},
+                    {"tf32", Bool, {}, "rounds the factors of float32 products for tensor cores"},
+                    {"mcpu", String},
+                    {"registers_per_block", Int},
+                    {"l2_cache_size_bytes", Int}})},
       {"rocm",
        10,
        {"rocm", "gpu"},
-       gpu_options(256, 256, 65536, 64, {{"mcpu", String}, {"mtriple", String}, {"mattr", Strings}})},
+       gpu_options(256, 256, 65536, 64,
+                   {{"mcpu", String, {}, "the generation, such as gfx90a"},
+                    {"mtriple", String},
+                    {"mattr", Strings}})},
       {"opencl",
        4,
        {"opencl", "gpu"},
@@ -116,12 +129,19 @@ std::vector<Kind> make_kinds() {
                    {{"texture_spatial_limit", Int, 16384},
                     {"texture_depth_limit", Int, 2048},
                     {"image_base_address_alignment", Int, 64},
-                    {"max_function_args", Int, 128}})},
+                    {"max_function_args", Int, 128, "limits a kernel's tensors"},
+                    type_option("supports_float64"),
+                    type_option("supports_int64")})},
       {"vulkan", 7, {"vulkan", "gpu"}, vulkan_options()},
       {"sycl",
        36,
        {"sycl", "gpu"},
-       gpu_options(64, {}, {}, 1, {{"texture_spatial_limit", Int, 16384}, {"system-lib", Bool}})},
+       gpu_options(64, {}, {}, 1,
+                   {{"texture_spatial_limit", Int, 16384},
+                    {"vendor", String, {}, "intel, nvidia or amd"},
+                    {"arch", String, {}, "the generation of an NVIDIA or AMD device"},
+                    type_option("supports_float64"),
+                    {"system-lib", Bool}})},
       {"metal", 8, {"metal", "gpu"}, gpu_options(256, 256, 32768, 16, {{"max_function_args", Int, 31}})},
       {"hexagon",
        16,
@@ -133,8 +153,11 @@ std::vector<Kind> make_kinds() {
         {"num-cores", Int},
         {"vtcm-capacity", Int}}},
       {"ext_dev", 12},
-      {"composite", 1, {}, {{"devices", Targets}}}};
-  for (Kind& kind : all) kind.options = concatenated(std::move(kind.options), common_options());
+      {"composite", 1, {}, {{"devices", Targets, {}, "the first is the default"}}}};
+  for (Kind& kind : all) {
+    kind.options = concatenated(std::move(kind.options), common_options());
+    kind.has_code_generator |= has(runtime::kGpuKinds, kind.name) || kind.name == "composite";
+  }
   return all;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 
-#include "backend/cpu/rules.h"
 #include "driver/tuned_schedules.h"
 
 namespace tilery::tune {
@@ -16,7 +15,7 @@ Record record_of(Record::Kind kind, const Task& task, const Candidate& candidate
   const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
   return {kind,
           task.key,
-          records::target_key(*task.kernel->target),
+          target_key(*task.kernel),
           task.name(),
           now.count(),
           candidate.steps,
@@ -38,7 +37,7 @@ Ledger::Ledger(const Workbench& bench, const SearchOptions& options, Summary& su
     : options_(options), summary_(summary), writer_(options.database) {
   const records::Database database(options.database);
   for (const std::string& warning : database.warnings()) say(warning);
-  if (const auto warning = database.warning_about_targets(driver::target_keys(bench.targets())))
+  if (const auto warning = database.warning_about_targets(driver::target_keys(bench.systems())))
     say(*warning);
   const std::optional<Learner> learner = options.is_guided ? std::optional(best_learner()) : std::nullopt;
   summary.learner = learner ? learner->name : "none";
@@ -49,12 +48,10 @@ Ledger::Ledger(const Workbench& bench, const SearchOptions& options, Summary& su
       say(fmt::format("{} has a schedule of its own, so it is not tuned", kernel.reference.name));
       continue;
     }
-    const auto rules = [&kernel](const loop::Chooser& chooser) {
-      return cpu::schedule_for_cpu(kernel.reference, kernel.target->hardware, chooser);
-    };
+    const auto rules = [&kernel](const loop::Chooser& chooser) { return kernel.apply_rules(chooser); };
     const std::string key = records::kernel_key(kernel.reference);
     // A search that resumes must not draw the same candidates again.
-    const size_t known = database.about(key, records::target_key(*kernel.target)).size();
+    const size_t known = database.about(key, target_key(kernel)).size();
     const uint64_t seed = std::hash<std::string>()(fmt::format("{} {} {}", key, options.seed, known));
     resume(tasks_.emplace_back(Task{&kernel, key, KernelSearch(rules, learner, seed)}), database);
   }
@@ -62,7 +59,7 @@ Ledger::Ledger(const Workbench& bench, const SearchOptions& options, Summary& su
 }
 
 void Ledger::resume(Task& task, const records::Database& database) {
-  const std::string target = records::target_key(*task.kernel->target);
+  const std::string target = target_key(*task.kernel);
   task.winner = &task.search.by_default();
   for (const Record& record : database.about(task.key, target)) {
     Candidate& candidate = task.search.remember(record);

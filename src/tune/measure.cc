@@ -9,6 +9,7 @@
 #include "target/complete.h"
 #include "target/print.h"
 #include "tune/kernel_results.h"
+#include "tune/local_runner.h"
 
 namespace tilery::tune {
 namespace {
@@ -36,7 +37,9 @@ Turn turn_of(const Report& report) {
   const auto seconds = [](const Metrics& row) {
     return std::max(row.at(column::kDuration).number() / 1e6, kShortestTime);
   };
-  Turn turn{seconds(report.device_metrics.begin()->second)};
+  Turn turn;
+  for (const auto& [device, metrics] : report.device_metrics)
+    turn.whole = std::max(turn.whole, seconds(metrics));
   for (const Metrics& call : report.calls) {
     KernelTime& kernel = turn.kernels[std::get<std::string>(call.at(column::kKernel).value)];
     kernel.seconds += seconds(call);
@@ -67,10 +70,12 @@ VariantTime compare(const std::vector<Turn>& turns, const std::vector<Turn>& by_
   return time;
 }
 
-std::shared_ptr<rpc::Connection> connect(const Setup& setup, double timeout, const Poll& poll) {
+std::shared_ptr<rpc::Connection> connect(const Setup& setup, double timeout, const Poll& poll,
+                                         bool uses_gpu = false) {
   rpc::ConnectOptions options = setup.connection;
   options.poll = poll;
   if (setup.remote) return std::make_shared<rpc::Connection>(*setup.remote, options);
+  if (uses_gpu) return std::make_shared<rpc::Connection>(local_runner(timeout), options);
   const std::scoped_lock lock(fork_mutex());
   return std::make_shared<rpc::Connection>(rpc::Limits{.request = rpc::Seconds(timeout), .bytes = UINT64_MAX},
                                            options);
@@ -83,7 +88,7 @@ class Measurement {
 
   Outcome run(const Workbench& bench, std::span<const File> artifacts) {
     try {
-      connection_ = connect(setup_, job_.timeout, poll_);
+      connection_ = connect(setup_, job_.timeout, poll_, !bench.systems().front().gpus.empty());
       load(bench.by_default());
       choose_inputs();
       const KernelResults expected(models_.front(), views_, within_timeout());

@@ -73,9 +73,9 @@ Workbench::Workbench(const driver::ModelSource& source, driver::CompileOptions o
   const double start = runtime::wall_clock().now();
   options.progress = {};
   model_.emplace(source, std::move(options));
-  if (targets().size() != 1)
-    throw invalid_input("tuning takes one target at a time, and this gives {} variants", targets().size());
-  kernels_.emplace("kernels", targets().front(), driver::KernelPolicy());
+  if (systems().size() != 1)
+    throw invalid_input("tuning takes one target at a time, and this gives {} variants", systems().size());
+  kernels_.emplace("kernels", systems().front(), driver::KernelPolicy());
   model_->define_kernels(*kernels_);
   File artifact = File::in_memory("tilery-artifact");
   write({}, artifact);

@@ -18,7 +18,7 @@ class Workbench {
   Workbench(const driver::ModelSource& source, driver::CompileOptions options);
 
   const std::string& target_spelling() const { return target_spelling_; }
-  const std::vector<target::CpuTarget>& targets() const { return model_->targets(); }
+  const std::vector<target::System>& systems() const { return model_->systems(); }
   const std::deque<driver::Kernel>& kernels() const { return kernels_->kernels(); }
   const std::shared_ptr<const runtime::Artifact>& by_default() const { return by_default_; }
 

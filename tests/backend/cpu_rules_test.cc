@@ -37,7 +37,7 @@ class CpuRules : public testing::TestWithParam<Variant> {
     EXPECT_EQ(to_string(loop::Schedule(function, schedule.trace()).function()), text)
         << "the trace does not replay";
     for (const std::string& block : schedule.blocks()) {
-      const bool is_large = cpu::typical(element_count(schedule.block(block).output.shape())) > 64;
+      const bool is_large = loop::typical(element_count(schedule.block(block).output.shape())) > 64;
       EXPECT_FALSE(is_large && schedule.is_untouched(block)) << block << " has no schedule in\n" << text;
     }
     const NativeFunction native(schedule.function());

@@ -7,6 +7,8 @@
 namespace tilery::passes {
 namespace {
 
+void fold(graph::Graph& graph) { fold_into_convolutions(graph); }
+
 using ops::kAdd;
 using ops::kMul;
 using ops::kSub;
@@ -102,7 +104,7 @@ TEST_F(FoldIntoConvolutions, TakesShiftsAndScales) {
   Value y = conv(input({1, 2, 5}), 2);
   g.set_sources({"norm"});
   g.output("y", g.add(kAdd, {number(10), g.add(kMul, {g.add(kSub, {y, number(3)}), weights({2, 1})})}));
-  EXPECT_EQ(after(fold_into_convolutions), R"(
+  EXPECT_EQ(after(fold), R"(
 input %x: float32[1, 2, 5]
 $0: float32[2, 2, 1] = {4, 2, -0, -1}
 $1: float32[2] = {16, 13}
@@ -113,7 +115,7 @@ output y = %0
 
 TEST_F(FoldIntoConvolutions, DerivesLargeWeightsLazily) {
   g.output("y", g.add(kMul, {conv(input({1, 100, 5}), 50), weights({50, 1})}));
-  EXPECT_EQ(after(fold_into_convolutions), R"(
+  EXPECT_EQ(after(fold), R"(
 input %x: float32[1, 100, 5]
 $0: float32[50, 100, 1] = {...}
 $1: float32[50, 1, 1] = {...}
@@ -133,7 +135,7 @@ TEST_F(FoldIntoConvolutions, LeavesNearMissesAlone) {
                          g.add(kMul, {conv(x, 2), input({2, 1}, "scale")})}) {
     g.output("y", y);
   }
-  expect_no_change(fold_into_convolutions);
+  expect_no_change(fold);
 }
 
 using Layouts = PassTest;

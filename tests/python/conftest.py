@@ -1,4 +1,6 @@
+import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +9,17 @@ import pytest
 
 import tilery
 from samples import Arrays, classifier
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--target", help="what the tests that name no target compile for, such as vulkan")
+
+
+@pytest.fixture(autouse=True)
+def _target(request: pytest.FixtureRequest) -> Iterator[None]:
+    spelling = request.config.getoption("--target")
+    with tilery.Target(spelling) if spelling else contextlib.nullcontext():
+        yield
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:

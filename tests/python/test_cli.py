@@ -95,7 +95,9 @@ def test_bench_takes_the_timing_options(program: str) -> None:
     assert bench("--seconds 0")["runs"] == 5
     for flags in "--number 0", "--min-repeat-ms nan", "--cache-flush lots", "--repeats-to-cooldown 2":
         assert flags.split()[0] in cli("bench", "model.tly", *flags.split(), program=program, status=2).stderr
-    assert "compiled for cpu" in cli("bench", "model.tly", "--device", "cuda", program=program, status=3).stderr
+    assert (
+        "compiled for cpu" in cli("bench", "model.tly", "--device", "cuda", program=program, status=3).stderr
+    )
 
 
 def test_peak_memory_is_the_models_and_not_the_flushes() -> None:

@@ -1,4 +1,4 @@
-"""The code in the manual's pages on graphs, kernels and tuning."""
+"""The code in the manual's pages on graphs, kernels, GPUs and tuning."""
 
 import shlex
 from pathlib import Path
@@ -8,6 +8,7 @@ import onnx
 import onnxruntime
 import pytest
 
+from gpus import require
 from models import MODELS, tokens
 from op_harness import random
 from pages import blocks_of, run_page
@@ -84,6 +85,13 @@ def test_the_custom_operator_computes_its_formula() -> None:
     x = random(3, 9)
     (y,) = run_page("kernels.md")["artifact"].load().run({"x": x}).values()
     np.testing.assert_allclose(y, x + np.sin(x / 2) ** 2 * 2, atol=1e-6)
+
+
+def test_the_page_on_gpus() -> None:
+    require("vulkan")
+    assert run_page("gpu.md")["artifact"].variants == ("vulkan",)
+    for line in blocks_of("gpu.md", "sh")[0].strip().splitlines():
+        cli(*shlex.split(line)[1:])
 
 
 def test_tuning_leaves_an_artifact_that_verifies() -> None:

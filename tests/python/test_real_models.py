@@ -15,6 +15,7 @@ import tilery
 from boards import BOARDS
 from engines import Setup, import_onnxruntime, measure
 from generate import empty_cache, greedy_tokens
+from gpus import COMPILED_ONLY, RUNNABLE, assert_no_spills, compiled_files, dense_layer, require
 from models import MINILM, MODELS, ROOT, TOLERANCE, Arrays, download, export, relative_error
 from op_harness import run_onnxruntime
 
@@ -92,6 +93,36 @@ def test_on_an_emulated_aarch64(name: str, inputs: Arrays | None, board: str) ->
     error = relative_error(outputs, tilery.compile(source).load().run(inputs))
     print(name, board, error)
     assert error < TOLERANCE
+
+
+def gpu_case(name: str) -> tuple[Path | tilery.Graph, list[Arrays]]:
+    if name == "dense":
+        graph, inputs = dense_layer()
+        return graph, [inputs]
+    return MODELS[name].fetch(), [sentences(*each) for each in SENTENCES] if name == "minilm" else [images(1)]
+
+
+@pytest.mark.parametrize("target", RUNNABLE)
+@pytest.mark.parametrize("name", ["dense", "resnet18", "minilm"])
+def test_on_a_gpu(name: str, target: str) -> None:
+    require(target)
+    source, all_inputs = gpu_case(name)
+    artifact = tilery.compile(source, target)
+    assert {kernel["backend"] for kernel in artifact.report["kernels"]} == {target}
+    on_gpu, on_cpu = artifact.load(), tilery.compile(source).load(spin=False)
+    errors = [relative_error(on_gpu.run(inputs), on_cpu.run(inputs)) for inputs in all_inputs]
+    print(name, target, errors)
+    assert all(error < TOLERANCE for error in errors)
+
+
+@pytest.mark.parametrize("target", COMPILED_ONLY)
+@pytest.mark.parametrize("name", ["dense", "resnet18", "minilm"])
+def test_compiles_for_a_gpu_without_spills(name: str, target: str, tmp_path: Path) -> None:
+    require(target)
+    binaries = compiled_files(gpu_case(name)[0], target, tmp_path)
+    assert binaries
+    for binary in binaries:
+        assert_no_spills(binary, target)
 
 
 @pytest.mark.parametrize("name", ["resnet18", "mobilenet-v2", "minilm"])

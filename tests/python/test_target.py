@@ -47,7 +47,7 @@ def test_kinds_and_their_defaults(kind):
         for name, value in defaults.items()
     )
     assert {"keys", "libs", "tag", "device", "model", "host", "from_device"} <= made.kind.options.keys()
-    if kind != "llvm":
+    if kind in ("c", "metal", "hexagon", "ext_dev"):
         with pytest.raises(tilery.Unsupported, match=f"no code generator for the kind '{kind}'"):
             tilery.compile(classifier(), target=kind)
 
@@ -325,8 +325,8 @@ def test_questions_to_llvm():
         assert not target.target_has_features("avx2", "metal")
         with pytest.warns(UserWarning, match="did you mean 'avx2'"):
             assert not target.target_has_features("axv2")
-    with pytest.raises(ValueError, match="no device 'cuda'"):
-        Target.from_device("cuda")
+    with pytest.raises(tilery.Unsupported, match="no device 'abacus'"):
+        Target.from_device("abacus")
     asked = Target("llvm -from_device=0 -num-cores=99")
     assert asked.num_cores == 99 and "from_device" not in asked.attrs
 

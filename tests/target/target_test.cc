@@ -88,7 +88,7 @@ TEST(CpuTarget, VariantsAreSortedAndHaveTheirOwnNames) {
 
 TEST(CpuTarget, NamesWhatItRefuses) {
   for (const auto& [spelling, message] :
-       {std::pair{"cuda", "no code generator for the kind 'cuda'"},
+       {std::pair{"metal", "no code generator for the kind 'metal'"},
         {"llvm -mcpu=skylak", "did you mean 'skylake'"},
         {"llvm -mtriple=aarch64-linux-gnu -mattr=+noneon", "did you mean '-neon'"},
         {"llvm -mtriple=aarch64-linux-gnu -mattr=neon", "did you mean '+neon'"},

@@ -91,7 +91,7 @@ class Search : public testing::Test {
 
   TemporaryFolder folder_;
   SearchOptions options_{folder_.path() / "db.jsonl"};
-  std::string target_ = records::target_key(bench().targets().front());
+  std::string target_ = records::target_key(bench().systems().front().host);
   Imagined machine_;
   std::string messages_;
 };

@@ -9,6 +9,7 @@
 
 #include "backend/cpu/rules.h"
 #include "backend/cpu/tiling.h"
+#include "backend/packing.h"
 #include "loop/walk.h"
 #include "support/lists.h"
 
@@ -22,19 +23,6 @@ bool reads_only_its_own_row(const Block& reader, const std::string& producer, in
   return std::ranges::all_of(loop::loads_in(reader.value), [&](const Expr& load) {
     return load.buffer().name() != producer || rows.extent == 1 || load.operand(row_axis) == rows.variable;
   });
-}
-
-// Packing when compiling must not widen stored weights, as converting or repeating them would.
-bool can_pack_when_compiling(const loop::Function& function, const Block& factor) {
-  if (!size_in_bytes(factor.output).as_integer()) return false;
-  double stored = 0;
-  for (const expr::Buffer& source : buffers_read_by(loop::Stmt{factor})) {
-    if (!has(function.constants, source)) return false;
-    stored += typical(size_in_bytes(source));
-  }
-  auto is_used = [&](const Expr& dim) { return contains(factor.value, dim); };
-  return stored > 0 && typical(size_in_bytes(factor.output)) <= stored &&
-         std::ranges::none_of(function.dims, is_used);
 }
 
 // Where a task has only some of the columns, it must start at the start of a panel.

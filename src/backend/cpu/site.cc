@@ -11,7 +11,7 @@ namespace {
 constexpr double kLeastParallelWork = 16384;
 // Within this factor of it, measuring may find otherwise.
 constexpr double kDoubtAboutWork = 16;
-constexpr double kCostOfTheUnusual = 1.03;
+
 constexpr int64_t kMostLanes = 64;
 
 }  // namespace
@@ -24,11 +24,7 @@ Site Site::task(size_t loops) const {
 
 int64_t Site::choose(std::string_view what, const std::string& subject, int64_t usual,
                      const std::vector<int64_t>& others) const {
-  std::vector<int64_t> numbers{usual};
-  for (const int64_t other : others) add_once(numbers, other);
-  return choose(what, subject, numbers, [&](int64_t number) {
-    return loop::Option{{number}, number == usual ? 1 : kCostOfTheUnusual};
-  });
+  return loop::choose_number(chooser, std::string(what) + " " + subject, usual, others);
 }
 
 int Site::choose_lanes(const Block& block, int64_t usual, int64_t extent) const {

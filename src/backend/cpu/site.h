@@ -22,10 +22,7 @@ struct Site {
   template <class Candidate, class Describe>
   Candidate choose(std::string_view what, const std::string& subject, const std::vector<Candidate>& ranked,
                    Describe describe) const {
-    if (!chooser || ranked.size() == 1) return ranked.front();
-    std::vector<loop::Option> options(ranked.size());
-    std::ranges::transform(ranked, options.begin(), describe);
-    return ranked.at(chooser(std::string(what) + " " + subject, options));
+    return loop::choose(chooser, std::string(what) + " " + subject, ranked, describe);
   }
   // A number that no cost model ranks.
   int64_t choose(std::string_view what, const std::string& subject, int64_t usual,

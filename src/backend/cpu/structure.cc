@@ -11,7 +11,6 @@ namespace {
 using expr::Op;
 using loop::Axis;
 
-constexpr int64_t kTypicalDimension = 128;
 // With fewer columns, most of every vector would be padding.
 constexpr int64_t kFewestColumns = 4;
 constexpr int64_t kLongAxis = 1024;
@@ -25,15 +24,6 @@ bool is_contraction(const Block& block) {
          contains(block.value.operand(1), columns.variable) && row_axes(block).count > 0;
 }
 
-// How many loads are contiguous along the axis, less those that jump.
-int contiguity(const Expr& flat_value, const Axis& axis) {
-  int score = 0;
-  for (const Expr& load : loop::loads_in(flat_value)) {
-    if (contains(load, axis.variable)) score += stride_of(load.operand(0), axis.variable) == Expr(1) ? 1 : -1;
-  }
-  return score;
-}
-
 }  // namespace
 
 Structure structure_of(const Block& block) {
@@ -44,7 +34,8 @@ Structure structure_of(const Block& block) {
   // A short row, such as that of a pooling window, would leave most lanes idle however well it loads.
   if (typical(block.reduced.back().extent) < 2 * kFewestColumns) return Structure::Window;
   const Expr flat = with_flat_loads(block, block.value);
-  return contiguity(flat, block.reduced.back()) > contiguity(flat, block.spatial.back())
+  return loop::contiguity(flat, block.reduced.back().variable) >
+                 loop::contiguity(flat, block.spatial.back().variable)
              ? Structure::RowReduction
              : Structure::Window;
 }
@@ -88,36 +79,16 @@ int64_t grain_of(const Block& block, size_t axis) {
   return grain;
 }
 
-double typical(const Expr& size) {
-  if (size.as_integer()) return static_cast<double>(*size.as_integer());
-  const Expr value = rewrite(size, [](const Expr& e) {
-    if (e.op() != Op::Variable) return e;
-    return Expr(std::clamp(kTypicalDimension, e.declared_range().min, e.declared_range().max));
-  });
-  return static_cast<double>(value.as_integer().value_or(kTypicalDimension));
-}
-
 bool may_be_long_both_ways(std::span<const Expr> shape) {
   return shape.size() >= 2 && std::ranges::all_of(shape.last(2), [](const Expr& size) {
-           return typical(size) >= (size.as_integer() ? kLongAxis : kTypicalDimension);
+           return typical(size) >= (size.as_integer() ? kLongAxis : loop::kTypicalDimension);
          });
-}
-
-double typical_count(std::span<const Axis> axes) {
-  double count = 1;
-  for (const Axis& axis : axes) count *= typical(axis.extent);
-  return count;
 }
 
 Expr with_flat_loads(const Block& block, const Expr& value) {
   expr::Analyzer analyzer;
   bind_axes(analyzer, block);
-  return analyzer.simplify(rewrite(value, [](const Expr& e) {
-    if (e.op() != Op::Load) return e;
-    const expr::Buffer& buffer = e.buffer();
-    return expr::Buffer(buffer.name(), buffer.dtype(),
-                        {element_count(buffer.shape())})({flatten_index(e.operands(), buffer.shape())});
-  }));
+  return loop::with_flat_loads(value, analyzer);
 }
 
 bool is_affine_in(const Expr& value, const Expr& axis) {

@@ -1,6 +1,7 @@
 // What the schedule rules ask about a block.
 #pragma once
 
+#include "loop/schedule/choices.h"
 #include "loop/schedule/schedule.h"
 #include "target/hardware.h"
 
@@ -9,6 +10,8 @@ namespace tilery::cpu {
 using expr::Expr;
 using loop::Block;
 using loop::Schedule;
+using loop::typical;
+using loop::typical_count;
 using target::Hardware;
 
 enum class Structure {
@@ -37,9 +40,6 @@ std::optional<size_t> selector_axis(const Block& block);
 // The size of the pieces in which a block reads along one of its axes: 4 if an index is `axis % 4`.
 int64_t grain_of(const Block& block, size_t axis);
 
-// A size to plan with: the value of a constant, and a middling one for what depends on dimensions.
-double typical(const Expr& size);
-double typical_count(std::span<const loop::Axis> axes);
 // Whether both of the last two axes are or may be far longer than is typical, as those of attention's scores.
 bool may_be_long_both_ways(std::span<const Expr> shape);
 

@@ -14,18 +14,20 @@ namespace {
 
 constexpr int64_t kLargestStackBuffer = 8192;
 constexpr int64_t kLargestLocalBuffer = 65536;
+constexpr int64_t kLargestBufferInGrid = 256 << 10;
 constexpr int64_t kScratchAlignment = 64;
 
 class Flattener {
  public:
-  explicit Flattener(Function& function) : function_(function) {}
+  Flattener(Function& function, Processor processor) : function_(function), processor_(processor) {}
 
   Lowered run() && {
     Function& flat = lowered_.function;
     flat = {function_.name, {}, {}, function_.dims};
     for (const Buffer& input : function_.inputs) flat.inputs.push_back(declare(input));
     for (const Buffer& output : function_.outputs) flat.outputs.push_back(declare(output));
-    for (const Storage& storage : place_temporaries(function_)) allocate(storage);
+    for (const Storage& storage : place_temporaries(function_))
+      processor_ == Processor::Cpu ? allocate_on_cpu(storage) : allocate_on_gpu(storage);
     flat.body = allocations_[Expr()];
     append(function_.body, flat.body);
     return std::move(lowered_);
@@ -46,11 +48,35 @@ class Flattener {
     return flat;
   }
 
-  void allocate(const Storage& storage) {
-    // Reads that never happen must not give a size to an empty buffer, which nothing writes.
-    const Buffer flat = size_in_bytes(storage.buffer) == 0
-                            ? declare(storage.buffer)
-                            : declare(storage.buffer, storage.origin, storage.shape);
+  // Reads that never happen must not give a size to an empty buffer, which nothing writes.
+  Buffer declare(const Storage& storage) {
+    return size_in_bytes(storage.buffer) == 0 ? declare(storage.buffer)
+                                              : declare(storage.buffer, storage.origin, storage.shape);
+  }
+
+  void add_workspace(const Buffer& flat) {
+    lowered_.function.outputs.push_back(flat);
+    ++lowered_.workspaces;
+  }
+
+  // The loops around a temporary decide who shares it, whatever scope was asked for.
+  void allocate_on_gpu(const Storage& storage) {
+    const Buffer flat = declare(storage);
+    if (!storage.loop.defined()) return add_workspace(flat);
+    const int64_t most = bounds(flat.shape()[0]).max;
+    if (most > kLargestBufferInGrid / size_in_bytes(flat.dtype())) {
+      throw invalid_input(
+          "{} has shape {}, but what a GPU's block computes must be known to fit {} bytes; compute it at an "
+          "inner loop",
+          flat.name(), expr::to_string(storage.shape), kLargestBufferInGrid);
+    }
+    Buffer& held = views_[storage.buffer].flat = Buffer(flat.name(), flat.dtype(), {most});
+    allocations_[storage.loop].push_back(
+        {Allocate{held, storage.is_per_worker ? Scope::Stack : Scope::Shared}});
+  }
+
+  void allocate_on_cpu(const Storage& storage) {
+    const Buffer flat = declare(storage);
     const Expr bytes = size_in_bytes(flat);
     const int64_t size = bytes.as_integer().value_or(INT64_MAX);
     if (storage.scope == MemoryScope::Local && size > kLargestLocalBuffer) {
@@ -67,8 +93,7 @@ class Flattener {
       allocations_[storage.loop].push_back({Allocate{flat, Scope::Scratch, used}});
       used = simplify(used + ceil_div(bytes, kScratchAlignment) * kScratchAlignment);
     } else {
-      lowered_.function.outputs.push_back(flat);
-      ++lowered_.workspaces;
+      add_workspace(flat);
     }
   }
 
@@ -132,7 +157,7 @@ class Flattener {
     // A register tile starts its own sums.
     if (!std::holds_alternative<Tensorized>(loop.kind)) start_reductions(stmt, out);
     For flat{loop.variable, analyzer_.simplify(flat_loads(loop.extent)), loop.kind,
-             allocations_[loop.variable]};
+             allocations_[loop.variable], loop.auto_unroll};
     analyzer_.bind(loop.variable, flat.extent);
     loops_.push_back(&loop);
     append(loop.body, flat.body);
@@ -154,6 +179,7 @@ class Flattener {
 
   Stmt lower_plain(Stmt stmt) {
     for (Expr* e : exprs_of(stmt)) *e = flat_loads(*e);
+    if (Allocate* allocation = stmt.as<Allocate>()) allocation->buffer = declare(allocation->buffer);
     if (Store* store = stmt.as<Store>()) {
       store->indices = {flat_index(store->buffer, store->indices)};
       store->buffer = views_.at(store->buffer).flat;
@@ -167,6 +193,7 @@ class Flattener {
   }
 
   Function& function_;
+  Processor processor_;
   Lowered lowered_;
   std::unordered_map<Buffer, View> views_;
   std::unordered_map<Expr, Body> allocations_;  // by the variable of the loop that they open
@@ -176,6 +203,6 @@ class Flattener {
 
 }  // namespace
 
-Lowered flatten(Function function) { return Flattener(function).run(); }
+Lowered flatten(Function function, Processor processor) { return Flattener(function, processor).run(); }
 
 }  // namespace tilery::loop

@@ -14,7 +14,7 @@ namespace tilery::loop {
 Lowered lower(Function scheduled, const PassObserver& observe) {
   verify(scheduled);
   resolve_marks(scheduled.body);
-  Lowered lowered = flatten(std::move(scheduled));
+  Lowered lowered = flatten(std::move(scheduled), Processor::Cpu);
   Function& function = lowered.function;
   if (observe) observe("flatten", function);
   auto run = [&](std::string_view name, void (*pass)(Body&)) {
@@ -24,7 +24,7 @@ Lowered lower(Function scheduled, const PassObserver& observe) {
   run("expand-tiles", expand_register_tiles);
   run("vectorize", vectorize_loops);
   run("simplify", simplify_loops);  // last of those that do index algebra: it turns FloorDiv into Div
-  run("widen-short-floats", widen_short_floats);
+  run("widen-short-floats", [](Body& body) { widen_short_floats(body); });
   run("inline-math", inline_math);  // after widening, which makes more float32 functions
   verify(function);
   return lowered;

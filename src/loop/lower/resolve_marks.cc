@@ -19,6 +19,7 @@ double resolve(Body& body, Around around);
 double resolve(For& loop, Around around) {
   if (const auto* bound = std::get_if<Bound>(&loop.kind))
     loop.kind = bound->is_thread() || around.is_parallel ? LoopKind(Serial{}) : Parallel{};
+  if (std::holds_alternative<Cooperative>(loop.kind)) loop.kind = Serial{};
   if (std::holds_alternative<Tensorized>(loop.kind)) return INFINITY;
   const bool is_parallel = std::holds_alternative<Parallel>(loop.kind);
   around = {around.is_parallel || is_parallel,

@@ -53,9 +53,14 @@ Expr round_to_odd(const Expr& x) {
   return from_bits((bits_of(nearest) - cast(DType::UInt32, overshot)) | cast(DType::UInt32, ~equal(back, x)));
 }
 
-Expr widened(const Expr& x) { return is_short(x.dtype()) ? to_float32(x) : x; }
-
-Expr widen_operation(const Expr& e) {
+Expr widen_operation(const Expr& e, bool converts_float16) {
+  const auto is_native = [&](DType type) { return converts_float16 && type == DType::Float16; };
+  const auto widened = [&](const Expr& x) {
+    return is_native(x.dtype()) ? cast(DType::Float32, x) : is_short(x.dtype()) ? to_float32(x) : x;
+  };
+  const auto rounded = [&](const Expr& x) {
+    return is_native(e.dtype()) ? cast(e.dtype(), x) : from_float32(e.dtype(), x);
+  };
   switch (e.op()) {
     case Op::Constant:
     case Op::Variable:
@@ -69,22 +74,24 @@ Expr widen_operation(const Expr& e) {
     case Op::Cast: {
       const Expr x = widened(e.operand(0));
       if (!is_short(e.dtype())) return cast(e.dtype(), x);
-      return from_float32(e.dtype(), x.dtype() == DType::Float32 ? x : round_to_odd(cast(DType::Float64, x)));
+      return rounded(x.dtype() == DType::Float32 ? x : round_to_odd(cast(DType::Float64, x)));
     }
     default: {
       if (!is_short(e.operand(0).dtype())) return e;
       std::vector<Expr> operands;
       for (const Expr& operand : e.operands()) operands.push_back(widened(operand));
       const Expr result = apply(e.op(), std::move(operands));
-      return is_short(e.dtype()) ? from_float32(e.dtype(), result) : result;
+      return is_short(e.dtype()) ? rounded(result) : result;
     }
   }
 }
 
 }  // namespace
 
-void widen_short_floats(Body& body) {
-  map_exprs(body, [](const Expr& root) { return rewrite(root, widen_operation); });
+void widen_short_floats(Body& body, bool converts_float16) {
+  map_exprs(body, [&](const Expr& root) {
+    return rewrite(root, [&](const Expr& e) { return widen_operation(e, converts_float16); });
+  });
 }
 
 }  // namespace tilery::loop

@@ -26,7 +26,9 @@ class LoopSimplifier {
     if (For* loop = stmt.as<For>()) {
       const std::optional<int64_t> extent = loop->extent.as_integer();
       // A parallel loop stays even with one iteration: its body may use a worker's scratch memory.
-      const bool is_single = extent == 1 && !std::holds_alternative<Parallel>(loop->kind);
+      // So does a grid's.
+      const bool is_single = extent == 1 && !std::holds_alternative<Parallel>(loop->kind) &&
+                             !std::holds_alternative<Bound>(loop->kind);
       if (extent && (*extent <= 0 || is_single || std::holds_alternative<Unrolled>(loop->kind))) {
         for (int64_t i = 0; i < *extent; ++i) {
           Body copy = loop->body;

@@ -1,6 +1,7 @@
 #include "loop/lower/storage.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "loop/region.h"
 #include "loop/walk.h"
@@ -30,8 +31,8 @@ Storage place_block(const Location& writer, const std::vector<Location>& readers
   if (depth == 0) return storage;
   const auto outer = std::span(writer.loops).first(depth);
   storage.loop = outer.back()->variable;
-  storage.is_per_worker =
-      std::ranges::any_of(outer, [](const For* l) { return std::holds_alternative<Parallel>(l->kind); });
+  storage.is_per_worker = std::ranges::any_of(
+      outer, [](const For* l) { return std::holds_alternative<Parallel>(l->kind) || is_thread_loop(*l); });
 
   expr::Analyzer analyzer;
   bind_loops(analyzer, writer.loops);
@@ -57,6 +58,9 @@ Storage place_block(const Location& writer, const std::vector<Location>& readers
 std::vector<Storage> place_temporaries(Function& function) {
   std::vector<Buffer> placed = function.inputs;
   placed.insert(placed.end(), function.outputs.begin(), function.outputs.end());
+  for_each_stmt(std::as_const(function.body), [&](const Stmt& stmt) {
+    if (const auto* allocation = stmt.as<Allocate>()) placed.push_back(allocation->buffer);
+  });
   std::vector<Storage> temporaries;
   for (const Location& writer :
        locate_all(function.body, [](const Stmt& s) { return buffer_written_by(s).defined(); })) {

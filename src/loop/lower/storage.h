@@ -9,7 +9,7 @@ struct Storage {
   Buffer buffer;
   Expr loop;  // the variable of the loop whose iterations each have their own; undefined for the whole
               // function
-  bool is_per_worker = false;
+  bool is_per_worker = false;  // or per thread of a GPU
   Indices origin;
   Shape shape;
   MemoryScope scope = MemoryScope::Global;

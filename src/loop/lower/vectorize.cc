@@ -1,6 +1,7 @@
 #include "loop/lower/vectorize.h"
 
 #include "loop/lower/partition.h"
+#include "loop/lower/update.h"
 #include "loop/lower/widen.h"
 #include "loop/walk.h"
 #include "support/error.h"
@@ -12,31 +13,6 @@ using expr::Op;
 
 // Up to this many whole vectors are written out, so that a small buffer can live in registers.
 constexpr int64_t kMostUnrolledVectors = 4;
-
-struct Fold {
-  Combiner combiner;
-  Op across_lanes;
-};
-
-Fold fold_of(Op update) {
-  switch (update) {
-    case Op::Add: return {Combiner::Sum, Op::SumLanes};
-    case Op::Mul: return {Combiner::Product, Op::ProductLanes};
-    case Op::Min: return {Combiner::Min, Op::MinLanes};
-    case Op::Max: return {Combiner::Max, Op::MaxLanes};
-    default: throw internal_error("a vectorized loop stores to one element without reducing");
-  }
-}
-
-// A sum of products may round once per term.
-Expr fuse_multiply_add(const Expr& update) {
-  if (update.op() != Op::Add || update.operand(1).op() != Op::Mul || !is_float(update.dtype())) return update;
-  return mul_add(update.operand(1).operand(0), update.operand(1).operand(1), update.operand(0));
-}
-
-bool is_update(const Store& store) {
-  return !store.value.operands().empty() && store.value.operand(0) == store.buffer(store.indices);
-}
 
 class LoopVectorizer {
  public:

@@ -198,7 +198,9 @@ void perform(Function& function, const step::CacheRead& step) {
     throw invalid_input("the block's value has no such operand that is always evaluated");
   }
   require_unused_name(function, cache_name(step));
-  Expr& operand = operands[step.operand];
+  const DType wanted = operands[step.operand].dtype();
+  Expr operand = operands[step.operand];
+  if (step.before_cast && operand.op() == expr::Op::Cast) operand = Expr(operand.operand(0));
 
   std::vector<Axis> axes = block.spatial;
   axes.insert(axes.end() - (axes.empty() ? 0 : 1), block.reduced.begin(), block.reduced.end());
@@ -208,9 +210,9 @@ void perform(Function& function, const step::CacheRead& step) {
   axes.erase(left.begin(), left.end());
   Block cache{Buffer(cache_name(step), operand.dtype(), extents_of(axes)), make_axes('i', extents_of(axes))};
   cache.value = with_axes(guarded_outside(operand, axes, unused), axes, variables_of(cache.spatial));
-  operand = cache.output(variables_of(axes));
+  operands[step.operand] = cast(wanted, cache.output(variables_of(axes)));
   cache.scope = step.scope;
-  block.value = is_load ? operand : with_operands(block.value, std::move(operands));
+  block.value = is_load ? operands[0] : with_operands(block.value, std::move(operands));
   function.body.insert(function.body.begin() + location.root, loop_nest(std::move(cache)));
 }
 

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "expr/polynomial.h"
+#include "loop/grid/product.h"
 #include "loop/region.h"
 #include "loop/schedule/primitives.h"
 #include "loop/walk.h"
@@ -126,6 +127,18 @@ void perform(Function& function, const step::Bind& step) {
       throw invalid_input("a block may then have more than {} threads", kMostThreads);
   }
   loop.kind = wanted;
+}
+
+void perform(Function& function, const step::Cooperate& step) {
+  if (has_plain_loops(function)) throw invalid_input("the kernel has plain loops");
+  std::vector<For*> heads;
+  for (const std::string& name : concatenated(step.with, {step.block})) {
+    const Location location = locate_untouched_block(function, name);
+    if (!location.block().combiner) throw invalid_input("{} is no reduction", name);
+    heads.push_back(location.loops.front());
+  }
+  check_tile(step.shape, describe_tile(function, step.block, step.with));
+  for (For* head : heads) head->kind = Cooperative{step.block, step.shape};
 }
 
 void perform(Function& function, const step::Pragma& step) {

@@ -83,6 +83,15 @@ Step read_prefetch(Words& w) {
   return prefetch;
 }
 
+Step read_cooperate(Words& w) {
+  const auto size = [&] { return w.number<int64_t>(); };
+  const auto size_after = [&](std::string_view word) { return w.expect(word).number<int64_t>(); };
+  return Cooperate{w.name(),
+                   {size_after("tile"), size(), size(), size_after("thread"), size(), size_after("stages"),
+                    w.accept("tensor_cores")},
+                   w.accept("with") ? w.names() : std::vector<std::string>()};
+}
+
 Step read_layout(Words& w) {
   const std::string block = w.name();
   if (!w.accept("merge")) {
@@ -105,13 +114,15 @@ const std::map<std::string, Step (*)(Words&)>& readers() {
       {"vectorize", [](Words& w) -> Step { return Vectorize{w.name(), w.expect("by").number<int>()}; }},
       {"tensorize", [](Words& w) -> Step { return Tensorize{w.name(), w.expect("by").number<int>()}; }},
       {"prefetch", read_prefetch},
+      {"cooperate", read_cooperate},
       {"bind", [](Words& w) -> Step { return Bind{w.name(), w.expect("to").name()}; }},
       {"pragma", [](Words& w) -> Step { return Pragma{w.name(), w.name(), w.number<int64_t>()}; }},
       {"inline", [](Words& w) -> Step { return Inline{w.name()}; }},
       {"compute_at", [](Words& w) -> Step { return ComputeAt{w.name(), w.name()}; }},
       {"cache_read",
        [](Words& w) -> Step {
-         return CacheRead{w.name(), w.expect("operand").number<int>(), read_scope(w)};
+         return CacheRead{w.name(), w.expect("operand").number<int>(), read_scope(w),
+                          w.accept("before_cast")};
        }},
       {"cache_write", [](Words& w) -> Step { return CacheWrite{w.name(), read_scope(w)}; }},
       {"rfactor", [](Words& w) -> Step { return RFactor{w.name(), w.expect("at").number<int>()}; }},

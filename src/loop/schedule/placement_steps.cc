@@ -118,7 +118,7 @@ void perform(Function& function, const step::ComputeAt& step) {
   For& loop = target.loop();
   target.loops.push_back(&loop);
   for (const For* outer : target.loops) {
-    if (std::holds_alternative<Tensorized>(outer->kind) || std::holds_alternative<Vectorized>(outer->kind)) {
+    if (heads_tile(*outer) || std::holds_alternative<Vectorized>(outer->kind)) {
       throw invalid_input("{} runs on vectors", outer->variable.name());
     }
   }

@@ -14,6 +14,10 @@ void require_piece_size(int64_t size) {
   if (size < 1 || size > kLargest) throw invalid_input("the size of a piece must be from 1 to {}", kLargest);
 }
 
+bool heads_tile(const For& loop) {
+  return std::holds_alternative<Tensorized>(loop.kind) || std::holds_alternative<Cooperative>(loop.kind);
+}
+
 bool is_untouched(const Location& location) {
   const Block& block = location.block();
   if (location.loops.size() != block.spatial.size() + block.reduced.size()) return false;
@@ -33,8 +37,7 @@ Location locate_free_loop(Function& function, const std::string& name) {
   if (!std::holds_alternative<Serial>(location.loop().kind))
     throw invalid_input("{} is no longer a serial loop", name);
   for (const For* outer : location.loops) {
-    if (std::holds_alternative<Tensorized>(outer->kind))
-      throw invalid_input("{} is part of a register tile", name);
+    if (heads_tile(*outer)) throw invalid_input("{} is part of a register tile", name);
   }
   bool has_block = false;
   for_each_stmt(std::as_const(location.loop().body),
@@ -52,7 +55,7 @@ Location locate_untouched_block(Function& function, const std::string& name) {
 void require_no_tile_reads(Function& function, const Buffer& buffer) {
   for (const Location& reader : locate_readers(function.body, buffer)) {
     for (const For* loop : reader.loops) {
-      if (std::holds_alternative<Tensorized>(loop->kind)) throw invalid_input("a register tile reads it");
+      if (heads_tile(*loop)) throw invalid_input("a register tile reads it");
     }
   }
 }

@@ -18,6 +18,7 @@ void perform(Function& function, const step::Vectorize& step);
 void perform(Function& function, const step::Tensorize& step);
 void perform(Function& function, const step::Prefetch& step);
 void perform(Function& function, const step::Bind& step);
+void perform(Function& function, const step::Cooperate& step);
 void perform(Function& function, const step::Pragma& step);
 
 // Steps that move a block.
@@ -48,7 +49,9 @@ bool is_untouched(const Location& location);
 Location locate_untouched_block(Function& function, const std::string& name);
 // For a split's factor or a panel's width.
 void require_piece_size(int64_t size);
-// Tensorize checked its operands, so they may not change afterwards.
+// Whether a loop heads a nest that one of the tile generators owns.
+bool heads_tile(const For& loop);
+// Tensorize and Cooperate checked their operands, so those may not change afterwards.
 void require_no_tile_reads(Function& function, const Buffer& buffer);
 // Why a block cannot be computed elsewhere; empty if it can.
 std::string_view obstacle_to_moving(const Function& function, const Location& block);

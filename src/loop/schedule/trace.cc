@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "loop/printer.h"
 #include "support/overloaded.h"
 
 namespace tilery::loop {
@@ -39,11 +40,16 @@ std::string to_string(const Step& step) {
             return format("prefetch {} across {}, {} ahead", s.loop, s.across, s.panels_ahead);
           },
           [](const Bind& s) { return format("bind {} to {}", s.loop, s.axis); },
+          [](const Cooperate& s) {
+            return format("cooperate {}: {}{}{}", s.block, to_string(s.shape),
+                          s.with.empty() ? "" : ", with ", fmt::join(s.with, " "));
+          },
           [](const Pragma& s) { return format("pragma {} {} {}", s.loop, s.name, s.value); },
           [](const Inline& s) { return format("inline {}", s.block); },
           [](const ComputeAt& s) { return format("compute_at {} {}", s.block, s.loop); },
           [](const CacheRead& s) {
-            return format("cache_read {} operand {}{}", s.block, s.operand, scope_suffix(s.scope));
+            return format("cache_read {} operand {}{}{}", s.block, s.operand, scope_suffix(s.scope),
+                          s.before_cast ? ", before_cast" : "");
           },
           [](const CacheWrite& s) { return format("cache_write {}{}", s.block, scope_suffix(s.scope)); },
           [](const RFactor& s) { return format("rfactor {} at {}", s.loop, s.at); },

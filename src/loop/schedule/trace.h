@@ -45,7 +45,8 @@ struct Unroll {
   std::string loop;
 };
 
-// For an innermost loop of any extent, which may be a reduction. `lanes` is a power of two.
+// For an innermost loop of any extent, which may be a reduction. `lanes` is a power of two. On a GPU, and
+// outside any loop of threads, the lanes are the threads of the block.
 struct Vectorize {
   std::string loop;
   int lanes;
@@ -70,6 +71,16 @@ struct Prefetch {
 struct Bind {
   std::string loop;
   std::string axis;
+};
+
+// Gives a sum of products to a GPU's blocks, a tile each; a CPU ignores it. The map that alone reads the
+// result, element for element, is then computed from the registers, unless it has been scheduled. `with`
+// lists what is recomputed in the tile and never stored, as attention's scores and softmax: a sum of products
+// whose columns are this one's terms, and then reductions along those columns.
+struct Cooperate {
+  std::string block;
+  TileShape shape;
+  std::vector<std::string> with;
 };
 
 // A hint that lowering acts on, after all other steps. The one name is "auto_unroll_max_step".
@@ -97,6 +108,7 @@ struct CacheRead {
   std::string block;
   int operand;
   MemoryScope scope = MemoryScope::Global;
+  bool before_cast = false;  // if the operand is a conversion, stores what it converts
 };
 
 // Computes into the block "<block>_acc", and leaves a copy in the block's place.
@@ -142,10 +154,10 @@ struct Precompute {
 
 namespace tilery::loop {
 
-using Step =
-    std::variant<step::Split, step::Fuse, step::Reorder, step::Parallelize, step::Unroll, step::Vectorize,
-                 step::Tensorize, step::Prefetch, step::Bind, step::Pragma, step::Inline, step::ComputeAt,
-                 step::CacheRead, step::CacheWrite, step::RFactor, step::TransformLayout, step::Precompute>;
+using Step = std::variant<step::Split, step::Fuse, step::Reorder, step::Parallelize, step::Unroll,
+                          step::Vectorize, step::Tensorize, step::Prefetch, step::Bind, step::Cooperate,
+                          step::Pragma, step::Inline, step::ComputeAt, step::CacheRead, step::CacheWrite,
+                          step::RFactor, step::TransformLayout, step::Precompute>;
 using Trace = std::vector<Step>;
 
 // "split relu.i0 by 6, balanced"

@@ -1,0 +1,36 @@
+#include "loop/grid/lower.h"
+
+#include "loop/grid/cooperative_tile.h"
+#include "loop/grid/map_to_grids.h"
+#include "loop/grid/plain_arithmetic.h"
+#include "loop/lower/flatten.h"
+#include "loop/lower/inline_math.h"
+#include "loop/lower/short_floats.h"
+#include "loop/lower/simplify_loops.h"
+#include "loop/verifier.h"
+
+namespace tilery::loop {
+
+Lowered lower_to_grids(Function scheduled, const GridOptions& options, const PassObserver& observe) {
+  verify(scheduled);
+  resolve_marks_for_gpu(scheduled.body);
+  expand_cooperative_tiles(scheduled);
+  if (observe) observe("expand-tiles", scheduled);
+  Lowered lowered = flatten(std::move(scheduled), Processor::Gpu);
+  Function& function = lowered.function;
+  if (observe) observe("flatten", function);
+
+  auto run = [&](std::string_view name, const std::function<void(Body&)>& pass) {
+    pass(function.body);
+    if (observe) observe(name, function);
+  };
+  run("map-to-grids", [&](Body& body) { map_to_grids(body, options.warp_size); });
+  run("simplify", simplify_loops);
+  run("widen-short-floats", [&](Body& body) { widen_short_floats(body, options.converts_float16); });
+  run("inline-math", inline_math);
+  run("plain-arithmetic", plain_arithmetic);  // last, since the others make what it spells out
+  verify(function);
+  return lowered;
+}
+
+}  // namespace tilery::loop

@@ -1,0 +1,104 @@
+#include "target/system.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "runtime/gpu/gpu.h"
+#include "support/error.h"
+#include "support/lists.h"
+#include "support/text.h"
+#include "target/parse.h"
+
+namespace tilery::target {
+namespace {
+
+using runtime::VirtualDevice;
+
+constexpr int64_t kMostDevices = 1024;
+
+bool is_composite(const Target& target) { return target.kind->name == "composite"; }
+
+}  // namespace
+
+System system_of(const Target& whole) {
+  const std::vector<Target> parts =
+      is_composite(whole) ? whole.get<std::vector<Target>>("devices") : std::vector{whole};
+  if (parts.empty()) throw invalid_input("a composite target needs devices");
+  System system{.listed = {}};
+  const Target* host = whole.host.get();
+  for (const Target& part : parts) {
+    if (is_composite(part)) throw invalid_input("a composite target cannot list another");
+    if (!is_gpu(part)) {
+      if (has(system.listed, VirtualDevice()))
+        throw invalid_input("a composite target lists one CPU at most");
+      system.listed.emplace_back();
+      host = &part;
+      continue;
+    }
+    if (!host) host = part.host.get();
+    const GpuTarget gpu = gpu_target(part);
+    add_once(system.gpus, gpu);
+    system.listed.push_back({.kind = gpu.kind,
+                             .index = std::ranges::count(system.listed, gpu.kind, &VirtualDevice::kind),
+                             .code = static_cast<int64_t>(position_of(system.gpus, gpu))});
+  }
+  system.host = cpu_target(host ? *host : parse("cpu"));
+  system.is_host_implied = !host;
+  if (system.listed.front().code >= 0) system.host.variant.name = system.gpus.front().name();
+  return system;
+}
+
+void System::ask_nothing_of_host() {
+  if (!is_host_implied) return;
+  const std::string name = host.variant.name;
+  host = cpu_target(parse("llvm"));
+  host.variant.name = name;
+}
+
+VirtualDevice System::device_named(std::string_view spelling) const {
+  const std::string_view name = spelling.substr(0, spelling.find('@'));
+  const std::string_view kind = name.substr(0, name.find_first_of(":0123456789"));
+  std::string_view number = name.substr(kind.size());
+  if (number.starts_with(':')) number.remove_prefix(1);
+  int64_t index = 0;
+  const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), index);
+  if (name != kind &&
+      (error != std::errc() || end != number.data() + number.size() || index < 0 || index >= kMostDevices))
+    throw invalid_input("'{}' is not a device, such as 'cpu' or 'cuda:1'", spelling);
+
+  const std::vector<VirtualDevice> known = concatenated(listed, {{}});
+  auto found =
+      std::ranges::find_if(known, [&](const VirtualDevice& d) { return d.kind == kind && d.index == index; });
+  if (found == known.end() && kind != "cpu") found = std::ranges::find(known, kind, &VirtualDevice::kind);
+  if (found == known.end()) {
+    std::vector<std::string> kinds;
+    for (const VirtualDevice& device : known) add_once(kinds, device.kind);
+    throw invalid_input("the target has no device '{}', only {}", name, comma_list(kinds, in_quotes));
+  }
+  VirtualDevice device = *found;
+  device.index = index;
+  if (name == spelling) return device;
+
+  device.scope = spelling.substr(name.size() + 1);
+  const std::array gpu_scopes{runtime::kGlobalScope, runtime::kHostScope};
+  const std::span<const std::string_view> scopes = device.code < 0 ? runtime::cpu().scopes() : gpu_scopes;
+  if (!has(scopes, device.scope))
+    throw invalid_input("{} has no memory scope '{}'; it has {}", name, device.scope,
+                        comma_list(scopes, in_quotes));
+  return device;
+}
+
+std::vector<System> systems_of(std::span<const std::string> spellings) {
+  for (const std::string& spelling : spellings) {
+    const Target target = parse_variants(spelling).front();
+    if (!is_gpu(target) && !is_composite(target)) continue;
+    if (spellings.size() > 1)
+      throw invalid_input("only CPUs can be variants of one artifact; a composite target mixes devices");
+    return {system_of(target)};
+  }
+  std::vector<System> systems;
+  for (CpuTarget& cpu : cpu_targets(spellings)) systems.push_back({std::move(cpu)});
+  return systems;
+}
+
+}  // namespace tilery::target
