@@ -15,3 +15,7 @@ endif()
 
 tilery_embed(sycl/bridge.h sycl/load_bridge.cc)
 tilery_embed(sycl/bridge.cpp sycl/load_bridge.cc)
+
+if(TILERY_TESTS AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/tests/simulator ${PROJECT_BINARY_DIR}/tests/simulator)
+endif()

@@ -60,8 +60,8 @@ class Stream {
 
   // Waits for what `enqueue` launches, and returns the seconds that it took by the device's own clock.
   virtual double time(const std::function<void()>& enqueue) = 0;
-  // Keeps the launches of `enqueue`, and does not run them. Returns null, without calling it, if
-  // the driver cannot.
+  // Keeps the launches of `enqueue`, and does not run them. Returns null if the driver cannot, and then
+  // nothing has been launched.
   virtual std::unique_ptr<Recording> record(const std::function<void()>& /*enqueue*/) { return nullptr; }
 };
 
@@ -73,6 +73,8 @@ class Gpu : public Device {
   virtual std::unique_ptr<Stream> new_stream() const = 0;
   // Waits for the driver's default stream, on which other libraries work on the tensors that they share.
   virtual void await_default_stream() const {}
+  // For a call into a library that uses whichever device is the thread's current one.
+  virtual void as_current(const std::function<void()>& action) const { action(); }
   // Throws Unsupported, with the reason, if the code needs what this device lacks. The code must outlive the
   // result.
   std::unique_ptr<LoadedCode> load(const GpuCode& code) const;

@@ -24,7 +24,7 @@ std::shared_ptr<T> left_alone_by_forks(std::shared_ptr<T> object) {
 // The device waits for every stream, from any thread.
 struct StreamGpu::SharedStream {
   std::shared_ptr<Stream> stream;
-  std::recursive_mutex mutex;  // `time` calls back into the stream
+  std::recursive_mutex mutex;  // `time` and `record` call back into the stream
 };
 
 class StreamGpu::GuardedCode final : public LoadedCode {
@@ -35,6 +35,26 @@ class StreamGpu::GuardedCode final : public LoadedCode {
   const StreamGpu& gpu;
   const GpuCode& code;
   const std::shared_ptr<LoadedCode> loaded;
+};
+
+class StreamGpu::GuardedRecording final : public Recording {
+ public:
+  GuardedRecording(const StreamGpu& gpu, std::shared_ptr<SharedStream> shared,
+                   std::unique_ptr<Recording> recording)
+      : gpu_(gpu),
+        shared_(std::move(shared)),
+        recording_(left_alone_by_forks<Recording>(std::move(recording))) {}
+
+  void replay() override {
+    gpu_.check_process();
+    const std::lock_guard lock(shared_->mutex);
+    recording_->replay();
+  }
+
+ private:
+  const StreamGpu& gpu_;
+  std::shared_ptr<SharedStream> shared_;
+  std::shared_ptr<Recording> recording_;
 };
 
 class StreamGpu::GuardedStream final : public Stream {
@@ -73,6 +93,11 @@ class StreamGpu::GuardedStream final : public Stream {
   double time(const std::function<void()>& enqueue) override {
     const auto lock = enter();
     return shared_->stream->time(enqueue);
+  }
+  std::unique_ptr<Recording> record(const std::function<void()>& enqueue) override {
+    const auto lock = enter();
+    std::unique_ptr<Recording> recording = shared_->stream->record(enqueue);
+    return recording ? std::make_unique<GuardedRecording>(gpu_, shared_, std::move(recording)) : nullptr;
   }
 
  private:

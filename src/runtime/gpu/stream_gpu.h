@@ -27,6 +27,7 @@ class StreamGpu : public Gpu {
       : Gpu(identity), properties_(std::move(properties)) {}
   ~StreamGpu() = default;
 
+  void check_process() const { owner_.check(identity().kind); }
   // Throws if one allocation cannot be so large, however much memory is free.
   void check_size(size_t bytes, uint64_t largest) const;
 
@@ -39,10 +40,10 @@ class StreamGpu : public Gpu {
  private:
   class GuardedCode;
   class GuardedStream;
+  class GuardedRecording;
   struct SharedStream;
 
   std::unique_ptr<LoadedCode> load_checked(const GpuCode& code) const final;
-  void check_process() const { owner_.check(identity().kind); }
   Stream& copy_stream() const;
 
   GpuProperties properties_;
