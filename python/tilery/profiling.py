@@ -52,11 +52,12 @@ class Collector(abc.ABC):
 
 
 class PAPIMetricCollector:
-    """Counts events of the CPU, on all the model's threads. It warns of those that this machine cannot count.
+    """Counts events of the CPU's threads and of CUDA devices. It warns of those that cannot be counted.
 
     Args:
         events: PAPI's names, in a list or separated by semicolons. By default, those of
-            TILERY_PAPI_CPU_METRICS, or else cycles, stalls, instructions and cache misses.
+            TILERY_PAPI_CPU_METRICS, or else cycles, stalls, instructions and cache misses; and those of
+            TILERY_PAPI_CUDA_METRICS, or else the multiprocessors' active cycles.
     """
 
     def __init__(self, events: str | Iterable[str] = ()) -> None:

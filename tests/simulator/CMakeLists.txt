@@ -13,8 +13,7 @@ foreach(library simulated_cuda simulated_hip)
 endforeach()
 
 # Apart from runtime_test, because a process opens each driver only once.
-file(GLOB tests CONFIGURE_DEPENDS *_test.cc)
-add_executable(simulator_test ${tests})
+add_executable(simulator_test driver_test.cc)
 target_include_directories(simulator_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(simulator_test PRIVATE tilery_runtime GTest::gmock GTest::gtest_main)
 target_compile_definitions(simulator_test PRIVATE SIMULATOR_FOLDER="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
@@ -25,4 +24,20 @@ find_path(CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/c
 if(CUDA_INCLUDE_DIR)
   target_sources(simulator_test PRIVATE cuda_header_check.cc)
   set_source_files_properties(cuda_header_check.cc PROPERTIES COMPILE_OPTIONS -idirafter${CUDA_INCLUDE_DIR})
+endif()
+
+if(TILERY_PAPI AND PAPI_INCLUDE_DIR)
+  # The runtime asks for the library of the header's own version.
+  file(STRINGS ${PAPI_INCLUDE_DIR}/papi.h version REGEX "define PAPI_VERSION[ \t]")
+  string(REGEX REPLACE ".*\\(([0-9]+), *([0-9]+),.*" "\\1.\\2" version "${version}")
+  add_library(simulated_papi SHARED libpapi.cc)
+  # Not beside the drivers, where it would hide the real one.
+  set_target_properties(simulated_papi PROPERTIES
+    OUTPUT_NAME papi SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/papi)
+  target_include_directories(simulated_papi PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_options(simulated_papi PRIVATE -idirafter${PAPI_INCLUDE_DIR})
+  target_link_libraries(simulated_papi PRIVATE ${CMAKE_DL_LIBS})
+  target_sources(simulator_test PRIVATE cuda_counters_test.cc)
+  target_compile_definitions(simulator_test PRIVATE SIMULATED_PAPI="$<TARGET_FILE:simulated_papi>")
+  add_dependencies(simulator_test simulated_papi)
 endif()

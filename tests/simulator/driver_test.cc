@@ -1,6 +1,5 @@
 // The runtime's CUDA and ROCm drivers, against the simulated libraries.
 
-#include <dlfcn.h>
 #include <gmock/gmock.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,7 +8,7 @@
 #include <utility>
 
 #include "runtime/gpu/launch_queue.h"
-#include "simulator/controls.h"
+#include "simulator/open.h"
 #include "support/error.h"
 
 namespace tilery::runtime {
@@ -50,14 +49,6 @@ class VendorDriver : public testing::TestWithParam<std::string> {
   std::string symbol(const char* in_cuda, const char* in_hip) const { return is_cuda() ? in_cuda : in_hip; }
   std::vector<const Gpu*> find_gpus() const { return is_cuda() ? find_cuda_gpus() : find_rocm_gpus(); }
 
-  // Once it is loaded, the runtime gets it by its name alone.
-  simulator::Controls& open_simulator() const {
-    const std::string path = SIMULATOR_FOLDER + symbol("/libcuda.so.1", "/libamdhip64.so.6");
-    void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (!library) throw std::runtime_error(dlerror());
-    return *reinterpret_cast<simulator::Controls* (*)()>(dlsym(library, "simulator_controls"))();
-  }
-
   void SetUp() override {
     gpu.upload(nullptr, nullptr, 0);  // which makes the stream that the device keeps
     objects_before = controls.count_objects();
@@ -93,7 +84,7 @@ class VendorDriver : public testing::TestWithParam<std::string> {
     return host;
   }
 
-  simulator::Controls& controls = open_simulator();
+  simulator::Controls& controls = simulator::open(symbol("libcuda.so.1", "libamdhip64.so.6"));
   // The second, so that using the default device shows.
   const Gpu& gpu = *gpus_of_kind(GetParam())[1];
   GpuCode code{.kind = GetParam(),

@@ -13,6 +13,10 @@
 
 namespace tilery::runtime {
 
+std::string on_cuda_device(const std::string& event, int device) {
+  return fmt::format("{}:device={}", event, device);
+}
+
 #ifdef TILERY_HAS_PAPI
 namespace {
 
@@ -46,18 +50,27 @@ void check(int status, std::string_view action) {
   if (status < 0) throw unsupported("PAPI cannot {}: {}", action, PAPI(strerror)(status));
 }
 
-// Returns the component that counts on the CPU.
-int start_papi() {
-  static const int component = [] {
+// Negative if PAPI was built without it.
+int find_component(const char* name) {
+  [[maybe_unused]] static const bool has_started = [] {
     check(PAPI(library_init)(PAPI_VER_CURRENT), "start");
     check(PAPI(thread_init)([] { return static_cast<unsigned long>(pthread_self()); }), "start");
-    const int index = PAPI(get_component_index)("perf_event");
-    check(index, "use perf_event");
-    return index;
+    return true;
   }();
+  return PAPI(get_component_index)(name);
+}
+
+// Null unless it is disabled.
+const char* why_disabled(int component) {
   const PAPI_component_info_t* info = PAPI(get_component_info)(component);
-  if (info->disabled != 0 && info->disabled != PAPI_EDELAY_INIT)
-    throw unsupported("this machine allows no counters: {}", info->disabled_reason);
+  return info->disabled != 0 && info->disabled != PAPI_EDELAY_INIT ? info->disabled_reason : nullptr;
+}
+
+int cpu_component() {
+  const int component = find_component("perf_event");
+  check(component, "use perf_event");
+  if (const char* reason = why_disabled(component))
+    throw unsupported("this machine allows no counters: {}", reason);
   return component;
 }
 
@@ -68,7 +81,7 @@ void destroy(int handle) {
 
 // Returns a handle, or an error, which is negative.
 int create(std::span<const std::string> events, bool multiplexes) {
-  const int component = start_papi();
+  const int component = is_cuda_event(events.front()) ? find_component("cuda") : cpu_component();
   int handle = PAPI_NULL;
   int status = PAPI(create_eventset)(&handle);
   if (status < 0) return status;
@@ -98,13 +111,31 @@ std::vector<std::string> presets() {
   return event_names(static_cast<int>(PAPI_PRESET_MASK), PAPI(enum_event));
 }
 
+// Opening one would need a context, which takes the device's memory.
+EventStatus status_of_cuda_event(const std::string& name) {
+  int code = 0;
+  if (find_component("cuda") >= 0 &&
+      PAPI(event_name_to_code)(on_cuda_device(name, 0).c_str(), &code) == PAPI_OK)
+    return EventStatus::Countable;
+  // Only now, since the component starts when it is first asked for an event.
+  return why_no_cuda_events().empty() ? EventStatus::Unknown : EventStatus::NotHere;
+}
+
 }  // namespace
+
+std::string why_no_cuda_events() {
+  const int component = find_component("cuda");
+  if (component < 0) return "PAPI was built without its cuda component";
+  const char* reason = why_disabled(component);
+  return reason ? fmt::format("PAPI's cuda component is disabled: {}", reason) : "";
+}
 
 // Only opening an event tells whether it can be counted: PAPI lists those that a virtual machine hides.
 EventStatus status_of_event(const std::string& name) {
-  start_papi();
-  int code = 0;
   if (name.find('\0') != std::string::npos || name.size() >= PAPI_MAX_STR_LEN) return EventStatus::Unknown;
+  if (is_cuda_event(name)) return status_of_cuda_event(name);
+  cpu_component();
+  int code = 0;
   if (PAPI(event_name_to_code)(name.c_str(), &code) != PAPI_OK)
     return std::ranges::count(presets(), name) > 0 ? EventStatus::NotHere : EventStatus::Unknown;
   const int handle = create({&name, 1}, false);
@@ -114,7 +145,7 @@ EventStatus status_of_event(const std::string& name) {
 }
 
 std::vector<std::string> countable_events() {
-  const int component = start_papi();
+  const int component = cpu_component();
   std::vector<std::string> names = presets();
   const auto next = [&](int* code, int which) { return PAPI(enum_cmp_event)(code, which, component); };
   for (const std::string& name : event_names(PAPI_NATIVE_MASK, next)) {
@@ -128,7 +159,7 @@ std::vector<std::string> countable_events() {
 
 EventSet::EventSet(std::span<const std::string> events, bool ends_thread)
     : handle_(create(events, false)), ends_thread_(ends_thread) {
-  if (handle_ < 0) {
+  if (handle_ < 0 && !is_cuda_event(events.front())) {
     is_multiplexed_ = true;
     handle_ = create(events, true);
   }
@@ -157,6 +188,7 @@ Error no_papi() { return unsupported("counters need PAPI, and Tilery was built w
 
 }  // namespace
 
+std::string why_no_cuda_events() { throw no_papi(); }
 EventStatus status_of_event(const std::string&) { throw no_papi(); }
 std::vector<std::string> countable_events() { throw no_papi(); }
 EventSet::EventSet(std::span<const std::string>, bool) { throw no_papi(); }

@@ -3,9 +3,17 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace tilery::runtime {
+
+// Those of PAPI's CUDA component. The rest are the CPU's.
+inline bool is_cuda_event(std::string_view name) { return name.starts_with("cuda:::"); }
+// The name under which an event set takes one.
+std::string on_cuda_device(const std::string& event, int device);
+// Empty if that component works.
+std::string why_no_cuda_events();
 
 enum class EventStatus { Countable, NotHere, Unknown };
 EventStatus status_of_event(const std::string& name);
@@ -13,7 +21,8 @@ EventStatus status_of_event(const std::string& name);
 // PAPI's presets and the kernel's generic events, as far as this machine counts them.
 std::vector<std::string> countable_events();
 
-// Counts from now on, for this thread, which alone may use it. A thread can have one at a time.
+// Counts from now on, for this thread, which alone may use it. A thread can have one of the CPU's events at
+// a time, and one of CUDA's, which are counted in the context that is current.
 class EventSet {
  public:
   // With `ends_thread`, PAPI forgets the thread when the set is destroyed.
