@@ -7,6 +7,10 @@ endif()
 set(c_api c_api.cc c_api_array.cc c_api_executor.cc c_api_support.cc)
 file(GLOB rpc CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} rpc/*.cc)
 tilery_leave_out(tilery_runtime ${c_api} ${rpc})
+# These run once for each model, and the runtime should stay small.
+if(CMAKE_BUILD_TYPE STREQUAL Release)
+  set_property(SOURCE manifest.cc cpu_count.cc APPEND PROPERTY COMPILE_OPTIONS -Os)
+endif()
 
 # Apart, so that the runtime's core needs no cryptographic library.
 add_library(tilery_rpc STATIC ${rpc})
