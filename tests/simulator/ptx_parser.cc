@@ -73,13 +73,16 @@ Op op_of(Instruction& instruction) {
 
 class Parser {
  public:
-  // ".shared .align 16 .b8 name[1024]", perhaps with "= {1, 2}"
+  // ".shared .align 16 .f32 name", or ".global .align 4 .b8 name[2] = {1, 2}"
   void declare(Tokens tokens) {
-    const auto bracket = std::ranges::find(tokens, "[");
-    if (bracket == tokens.end() || bracket[-2] != ".b8") throw Fault("expected an array of bytes");
-    const uint64_t bytes = number_of(bracket[1]);
+    const auto name =
+        std::ranges::find_if(tokens, [](const auto& word) { return word[0] != '.' && !is_number(word); });
+    if (name == tokens.end()) throw Fault("expected a variable's name");
+    const Tokens rest(name + 1, tokens.end());
+    const bool is_array = rest.size() > 1 && rest[0] == "[";
+    const uint64_t bytes = number_of(name[-1].substr(2)) / 8 * (is_array ? number_of(rest[1]) : 1);
     const uint64_t rounded = (bytes + 15) / 16 * 16;
-    uint64_t& address = kernel_.registers[register_of(bracket[-1])];
+    uint64_t& address = kernel_.registers[register_of(*name)];
     if (tokens[0] == ".shared") {
       address = kSharedStart + kernel_.shared_bytes;
       kernel_.shared_arrays[address] = address + bytes;
@@ -90,7 +93,7 @@ class Parser {
     } else {
       const size_t start = kernel_.tables.size();
       address = kTablesStart + start;
-      for (const std::string& token : Tokens(bracket + 2, tokens.end())) {
+      for (const std::string& token : rest.subspan(is_array ? 2 : 0)) {
         if (is_number(token)) kernel_.tables.push_back(static_cast<std::byte>(number_of(token)));
       }
       kernel_.tables.resize(start + rounded);
