@@ -122,13 +122,13 @@ class Schedule:
 
     def cooperate(
         self,
-        block: str,
+        block: Block,
         tile: tuple[int, int, int],
         thread_tile: tuple[int, int],
         *,
         stages: int = 1,
         tensor_cores: bool = False,
-        recompute: Sequence[str] = (),
+        recompute: Sequence[Block] = (),
     ) -> None:
         """Gives each tile of a sum of products to a block of a GPU, with its factors in shared memory.
 
@@ -142,7 +142,7 @@ class Schedule:
         if len(tile) != 3 or len(thread_tile) != 2:
             raise InvalidInput("a tile has three sizes, and a thread's has two")
         sizes = [_number(size, "a tile's size") for size in (*tile, *thread_tile, stages)]
-        self._native.cooperate(to_name(block), sizes, bool(tensor_cores), list(map(to_name, recompute)))
+        self._native.cooperate(self._block(block), sizes, bool(tensor_cores), list(map(self._block, recompute)))
 
     def pragma(self, loop: str, name: str, value: int) -> None:
         """With "auto_unroll_max_step", unrolls the nests in the loop that have at most that many steps."""

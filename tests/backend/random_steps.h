@@ -6,6 +6,7 @@
 #include "backend/random_function.h"
 #include "loop/printer.h"
 #include "loop/schedule/schedule.h"
+#include "support/error.h"
 
 #include <gtest/gtest.h>
 

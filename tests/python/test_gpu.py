@@ -157,7 +157,8 @@ def test_tuning() -> None:
     assert [kernel["schedule"] for kernel in kernels if kernel["origin"] == "tuned"] == [winner["schedule"]]
     cli("verify", "tuned.tly", "layers.onnx")
     for other in "cpu", "opencl":
-        report = tilery.compile(layers(), other, dims={"batch": 40}, db="db.jsonl").report
+        with pytest.warns(UserWarning, match="another target|no record"):
+            report = tilery.compile(layers(), other, dims={"batch": 40}, db="db.jsonl").report
         assert {kernel["origin"] for kernel in report["kernels"]} == {"default"}
 
 
@@ -191,7 +192,7 @@ def test_what_is_past_the_devices_limits_is_refused_when_loading() -> None:
     large = te.Schedule(te.Kernel(a, te.compute(a.shape, lambda i, j: te.sum(a[i, k] * a[k, j], k), "c")))
     large.cooperate("c", (128, 128, 256), (8, 8))
     with pytest.raises(tilery.Unsupported, match="shared memory"):
-        te.build(large, "vulkan -max_shared_memory_per_block=1000000")
+        te.build(large, "vulkan -max_shared_memory_per_block=1000000").artifact.load()
 
 
 @pytest.mark.parametrize(

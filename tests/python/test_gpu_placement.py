@@ -65,7 +65,7 @@ def test_a_model_split_between_the_cpu_and_two_devices() -> None:
     ]
     inputs = {"x": random(7, 20)}
     check_outputs(three_layers(), inputs, run_apart(artifact, inputs, environment=TWO_DEVICES)[0])
-    with pytest.raises(tilery.Unsupported, match="opencl1"):
+    with pytest.raises(tilery.Unsupported, match="no device 'opencl:1'"):
         artifact.load()
 
 
@@ -94,7 +94,8 @@ def test_the_report_lists_every_copy() -> None:
 
 def test_shapes_cost_no_copy() -> None:
     model = parse("""
-        shapes (float[a, b, 4] x) => (float[c, 4] y) <int64[1] zero = {0}, int64[1] two = {2}, int64[1] rest = {4}> {
+        shapes (float[a, b, 4] x) => (float[c, 4] y)
+        <int64[1] zero = {0}, int64[1] two = {2}, int64[1] rest = {4}> {
             shape = Shape(x)
             outer = Slice(shape, zero, two)
             rows = ReduceProd(outer)

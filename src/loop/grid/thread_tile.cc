@@ -10,6 +10,8 @@ using Kind = Intrinsic::Kind;
 
 constexpr int64_t kWarp = 32;
 constexpr int64_t kLongestRun = 4;
+// Given more at once, compilers read so far ahead that registers spill.
+constexpr int64_t kUnrolledDepth = 8;
 
 int64_t run_of(int64_t own) { return std::min(own, kLongestRun); }
 
@@ -62,7 +64,7 @@ Body ThreadTile::multiply_in_threads(const Slice& left, const Slice& right, cons
                                      const Buffer& sums) const {
   const Buffer a("a", sums.dtype(), {shape_.thread_rows});
   const Buffer b("b", sums.dtype(), {shape_.thread_columns});
-  return {unrolled("k", shape_.depth, [&](const Expr& k) -> Body {
+  const Writer add_term = [&](const Expr& k) -> Body {
     const auto load = [&](const Buffer& own, const Slice& slice,
                           Expr (ThreadTile::*position)(const Expr&) const) {
       const int64_t count = *own.shape()[0].as_integer();
@@ -78,9 +80,10 @@ Body ThreadTile::multiply_in_threads(const Slice& left, const Slice& right, cons
             load(b, right, &ThreadTile::column),
             unrolled("i", shape_.thread_rows, [&](const Expr& i) -> Body {
               return {unrolled("j", shape_.thread_columns, [&](const Expr& j) -> Body {
-                return {assign(sums({i, j}), fuse_multiply_add(sums({i, j}) + a({i}) * b({j})))};
-              })};
-            })};
+                return {assign(sums({i, j}), fuse_multiply_add(sums({i, j}) + a({i}) * b({j})))}; })}; })}; };
+  const int64_t terms = std::min(shape_.depth, kUnrolledDepth);
+  return {repeated("terms", shape_.depth / terms, [&](const Expr& first) -> Body {
+    return {unrolled("k", terms, [&](const Expr& k) { return add_term(first * terms + k); })};
   })};
 }
 

@@ -96,7 +96,7 @@ std::string wrap_sycl(const Interface& interface, const std::string& body) {
       "[[sycl::reqd_work_group_size({0})]] {{\n",
       interface.threads);
   for (const Array& array : interface.shared)
-    text += format("  {0}* {1} = shared_array<{0}, {2}>(item);\n", array.type, array.name, array.count);
+    text += format("  {0}* {1} = shared_array({0}, {2});\n", array.type, array.name, array.count);
   return text + body + "  });\n}\n";
 }
 
