@@ -142,7 +142,9 @@ class Schedule:
         if len(tile) != 3 or len(thread_tile) != 2:
             raise InvalidInput("a tile has three sizes, and a thread's has two")
         sizes = [_number(size, "a tile's size") for size in (*tile, *thread_tile, stages)]
-        self._native.cooperate(self._block(block), sizes, bool(tensor_cores), list(map(self._block, recompute)))
+        self._native.cooperate(
+            self._block(block), sizes, bool(tensor_cores), list(map(self._block, recompute))
+        )
 
     def pragma(self, loop: str, name: str, value: int) -> None:
         """With "auto_unroll_max_step", unrolls the nests in the loop that have at most that many steps."""

@@ -37,7 +37,7 @@ class Estimate {
         bytes_(shape.uses_tensor_cores ? sizes.factor_bytes : sizes.sum_bytes) {}
 
   bool fits(const target::GpuTarget& target) const {
-    const int64_t least_threads = std::min<int64_t>(target.threads, 32);
+    const int64_t least_threads = std::min<int64_t>(target.threads, std::max(target.warp_size, 32));
     return shape_.threads() >= least_threads && shape_.threads() <= std::min(target.threads, kMostThreads) &&
            sum_bytes() <= kMostSumBytes && fetched_bytes() <= kMostFetchedBytes &&
            shared_bytes() <= target.shared_bytes && (!attends() || shape_.depth <= shape_.columns);

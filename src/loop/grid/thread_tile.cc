@@ -10,7 +10,7 @@ using Kind = Intrinsic::Kind;
 
 constexpr int64_t kWarp = 32;
 constexpr int64_t kLongestRun = 4;
-// Given more at once, compilers read so far ahead that registers spill.
+// Given more at once, compilers read so far ahead that few blocks fit in the registers.
 constexpr int64_t kUnrolledDepth = 8;
 
 int64_t run_of(int64_t own) { return std::min(own, kLongestRun); }
@@ -80,7 +80,10 @@ Body ThreadTile::multiply_in_threads(const Slice& left, const Slice& right, cons
             load(b, right, &ThreadTile::column),
             unrolled("i", shape_.thread_rows, [&](const Expr& i) -> Body {
               return {unrolled("j", shape_.thread_columns, [&](const Expr& j) -> Body {
-                return {assign(sums({i, j}), fuse_multiply_add(sums({i, j}) + a({i}) * b({j})))}; })}; })}; };
+                return {assign(sums({i, j}), fuse_multiply_add(sums({i, j}) + a({i}) * b({j})))};
+              })};
+            })};
+  };
   const int64_t terms = std::min(shape_.depth, kUnrolledDepth);
   return {repeated("terms", shape_.depth / terms, [&](const Expr& first) -> Body {
     return {unrolled("k", terms, [&](const Expr& k) { return add_term(first * terms + k); })};

@@ -17,6 +17,17 @@ using fmt::format;
 
 constexpr int64_t kArrayAlignment = 16;
 
+bool is_unrolled(const For& loop) { return loop.extent.as_integer().value_or(INT64_MAX) <= loop.auto_unroll; }
+
+// Left to itself, a compiler would unroll around what is long already, until registers spill.
+std::string_view unrolling_of(const For& loop) {
+  if (is_unrolled(loop)) return "UNROLL ";
+  bool is_long = false;
+  for_each_stmt(loop.body,
+                [&](const Stmt& stmt) { is_long |= stmt.as<For>() && is_unrolled(*stmt.as<For>()); });
+  return is_long ? "NO_UNROLL " : "";
+}
+
 class GridPrinter {
  public:
   GridPrinter(const Function& function, const Dialect& dialect)
@@ -47,9 +58,9 @@ class GridPrinter {
     const DType type = out_.type_of(loop.extent);
     const std::string extent = out_.print(loop.extent, type);
     const std::string name = out_.new_name(loop.variable.name());
-    const bool is_unrolled = loop.extent.as_integer().value_or(INT64_MAX) <= loop.auto_unroll;
-    out_.open(format("{0}for ({1} {2} = 0; {2} < {3}; ++{2})", is_unrolled ? "UNROLL " : "",
-                     out_.type_name(type), name, extent));
+
+    out_.open(format("{0}for ({1} {2} = 0; {2} < {3}; ++{2})", unrolling_of(loop), out_.type_name(type), name,
+                     extent));
     out_.bind(loop.variable, loop.extent);
     out_.define(loop.variable, name, type);
     print(loop.body);
