@@ -15,7 +15,7 @@ export PYTHONPATH := $(CURDIR)/build/python:$(CURDIR)/benchmarks
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build setup configure runners sycl demo test test-sanitized test-old-llvm test-models bench bench-dynamic bench-portable bench-profiler bench-matmul bench-gpu bench-tuner lint format clean help
+.PHONY: build setup configure runners sycl demo test test-sanitized test-old-llvm test-models bench bench-dynamic bench-portable bench-profiler bench-matmul bench-gpu bench-tuner gpu-check lint format clean help
 .NOTPARALLEL:
 
 build: configure  ## build/bin/tilery, the libraries and the Python package
@@ -97,6 +97,10 @@ bench-gpu: build  ## the scheduled matrix product beside one thread for each out
 bench-tuner: build  ## the gain from tuning, and guided beside random search (50 minutes)
 	@scripts/system-packages.sh --xgboost
 	$(PYTHON) benchmarks/tuner.py $(ARGS)
+
+gpu-check: build  ## build/gpu_check.tar.gz, which checks and times CUDA on a machine with an H100; ARGS=--help
+	@PYTHON=$(PYTHON) scripts/cuda-tools.sh
+	$(PYTHON) -m gpu_check.bundle $(ARGS)
 
 lint format: ALL := 1
 

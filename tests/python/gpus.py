@@ -21,6 +21,8 @@ COMPILED_ONLY = ["cuda -arch=sm_80", "cuda -arch=sm_90a", "rocm -mcpu=gfx90a", "
 ELF_MACHINES = {"cuda": 190, "rocm": 224}
 # PoCL then has two devices.
 TWO_DEVICES = {"POCL_DEVICES": "pthread pthread"}
+# A new process then has two CUDA devices, which interpret PTX.
+SIMULATED_DRIVERS = {"LD_LIBRARY_PATH": str(BUILD / "simulator")}
 
 
 def require(target: str) -> None:

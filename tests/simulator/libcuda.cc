@@ -35,6 +35,8 @@ SIMULATE(cuCtxPopCurrent_v2, (int** context),
          Driver::device_stack.pop_back())
 SIMULATE(cuMemcpyAsync, (void* to, const void* from, size_t bytes, Handle stream),
          driver.copy(to, from, bytes, stream))
+// NVRTC asks for this, to reach the driver's cache.
+SIMULATE(cuGetExportTable, (const void**, const void*), throw Refusal(kNotFound))
 SIMULATE(cuGetErrorName, (int status, const char** name),
          if (status != kIllegalAddress.status) throw Refusal(kInvalidValue);
          *name = "CUDA_ERROR_ILLEGAL_ADDRESS")

@@ -120,6 +120,7 @@ uint64_t funnel_shift(const Instruction& instruction, const Sources& sources) {
 
 const Formulas kOfAnyType{
     {"mov", INTEGER(s[0])},
+    {"st", INTEGER(s[0])},  // to a parameter
     {"cvta", INTEGER(s[0])},
     {"ld", INTEGER(to_integer(t, s[0] >> (8 * instruction.offset)))},  // of a parameter
     {"selp", INTEGER(s[2] & 1 ? s[0] : s[1])},

@@ -34,6 +34,16 @@ uint64_t number_of(const std::string& token) {
   return is_float ? std::stoull(token.substr(2), nullptr, 16) : std::stoull(token, nullptr, 0);
 }
 
+bool is_name(const std::string& token) {
+  return token[0] != '.' && !is_number(token) && kPunctuation.find(token[0]) == std::string_view::npos;
+}
+
+std::vector<std::string> names_in(Tokens tokens) {
+  std::vector<std::string> names;
+  std::ranges::copy_if(tokens, std::back_inserter(names), is_name);
+  return names;
+}
+
 // Returns what is before the next such token, and drops both.
 Tokens take_until(Tokens& tokens, std::string_view end) {
   const size_t count = std::ranges::find(tokens, end) - tokens.begin();
@@ -60,8 +70,7 @@ Op op_of(Instruction& instruction) {
   if (name == "ld" && !instruction.has("param")) return Op::Load;
   if (name == "st" && !instruction.has("param")) return Op::Store;
   if ((name == "atom" || name == "red") && instruction.has("min")) return Op::AtomicMin;
-  if (name == "bra") return Op::Branch;
-  if (name == "ret") return Op::Return;
+  if (name == "bra" || name == "ret") return Op::Branch;
   if (name == "bar" && instruction.words[1] == "sync") return Op::Barrier;
   if (name == "shfl" && instruction.has("bfly")) return Op::Shuffle;
   if (name == "ldmatrix") return Op::LoadMatrices;
@@ -75,8 +84,7 @@ class Parser {
  public:
   // ".shared .align 16 .f32 name", or ".global .align 4 .b8 name[2] = {1, 2}"
   void declare(Tokens tokens) {
-    const auto name =
-        std::ranges::find_if(tokens, [](const auto& word) { return word[0] != '.' && !is_number(word); });
+    const auto name = std::ranges::find_if(tokens, is_name);
     if (name == tokens.end()) throw Fault("expected a variable's name");
     const Tokens rest(name + 1, tokens.end());
     const bool is_array = rest.size() > 1 && rest[0] == "[";
@@ -100,38 +108,69 @@ class Parser {
     }
   }
 
+  // From its result to the end of the module.
+  void define_function(Tokens tokens) {
+    const Tokens after_result =
+        tokens[0] == "(" ? Tokens(std::ranges::find(tokens, ")") + 1, tokens.end()) : tokens;
+    functions_[after_result[0]] = tokens;
+  }
+
   // From the parameters to the closing brace.
   Kernel parse_entry(Tokens& tokens) && {
-    for (const std::string& token : take_until(tokens, ")")) {
-      if (token[0] != '.' && token != "," && token != "(" && !is_number(token))
-        numbers_[token] = Kernel::kFirstParameter + kernel_.parameter_count++;
-    }
+    outer_numbers_ = numbers_;
+    for (const std::string& name : names_in(take_until(tokens, ")")))
+      numbers_[name] = Kernel::kFirstParameter + kernel_.parameter_count++;
     if (kernel_.parameter_count > kMostParameters) throw Fault("too many parameters");
     const Tokens directives = take_until(tokens, "{");
     if (const auto bound = std::ranges::find(directives, ".maxntid"); bound != directives.end())
       kernel_.most_threads = std::stoi(bound[1]);
+    parse_body(tokens);
+    kernel_.code.push_back({.op = Op::Return});
+    return std::move(kernel_);
+  }
 
+ private:
+  static constexpr int kMostParameters = 512;
+
+  // A `ret` is a branch to the body's end.
+  void parse_body(Tokens& tokens) {
+    std::map<std::string, size_t> labels;
+    std::map<size_t, std::string> branches;
     for (int depth = 1; depth > 0;) {
       if (tokens.empty()) throw Fault("expected '}'");
       if (tokens[0] == "{" || tokens[0] == "}") {
         depth += tokens[0] == "{" ? 1 : -1;
         tokens = tokens.subspan(1);
       } else if (tokens.size() > 1 && tokens[1] == ":") {
-        labels_[take_until(tokens, ":")[0]] = std::ssize(kernel_.code);
+        labels[take_until(tokens, ":")[0]] = kernel_.code.size();
       } else if (const Tokens statement = take_until(tokens, ";"); statement.empty()) {
         continue;
       } else if (statement[0] == ".shared" || statement[0] == ".local") {
         declare(statement);
+      } else if (statement[0].starts_with("call")) {
+        inline_call(names_in(statement.subspan(1)));
       } else if (statement[0][0] != '.') {
         add_instruction(statement);
+        if (kernel_.code.back().op == Op::Branch) branches[kernel_.code.size() - 1] = statement.back();
       }
     }
-    for (const auto& [position, label] : branches_) kernel_.code[position].offset = labels_.at(label);
-    return std::move(kernel_);
+    labels["ret"] = kernel_.code.size();
+    for (const auto& [position, label] : branches) kernel_.code[position].offset = labels.at(label);
   }
 
- private:
-  static constexpr int kMostParameters = 512;
+  // A call lists the result, the function and the arguments in the order of the function's own head.
+  void inline_call(const std::vector<std::string>& given) {
+    const auto name =
+        std::ranges::find_if(given, [&](const auto& word) { return functions_.contains(word); });
+    if (name == given.end()) throw Fault("a call to an unknown function");
+    Tokens tokens = functions_[*name];
+    const std::vector<std::string> own = names_in(take_until(tokens, "{"));
+    std::map<std::string, int> numbers = outer_numbers_;
+    for (size_t i = 0; i < given.size(); ++i) numbers[own.at(i)] = register_of(given[i]);
+    std::swap(numbers, numbers_);
+    parse_body(tokens);
+    std::swap(numbers, numbers_);
+  }
 
   int register_of(const std::string& token) {
     const auto [entry, is_new] = numbers_.emplace(token, kernel_.registers.size());
@@ -148,13 +187,12 @@ class Parser {
       tokens = tokens.subspan(instruction.is_guard_negated ? 3 : 2);
     }
     read_opcode(tokens[0], instruction);
-    if (instruction.words[0] == "bra") branches_[kernel_.code.size()] = tokens[1];
     read_operands(tokens.subspan(1), instruction);
     instruction.op = op_of(instruction);
     kernel_.code.push_back(std::move(instruction));
   }
 
-  // The first operand is the result, unless it is an address.
+  // The first operand is the result, unless it is an address. A parameter is a register.
   void read_operands(Tokens tokens, Instruction& instruction) {
     std::vector<int>* list = &instruction.results;
     for (bool is_in_braces = false; !tokens.empty();) {
@@ -164,7 +202,7 @@ class Parser {
         const Tokens address = take_until(tokens, "]");
         instruction.address = register_of(address[0]);
         if (address.size() > 1) instruction.offset = static_cast<int64_t>(number_of(address.back()));
-        if (instruction.has("param")) instruction.sources.push_back(instruction.address);
+        if (instruction.has("param")) list->push_back(instruction.address);
       } else if (token == "{" || token == "}") {
         is_in_braces = token == "{";
       } else if (token == ",") {
@@ -177,8 +215,8 @@ class Parser {
 
   Kernel kernel_{.registers = std::vector<uint64_t>(Kernel::kFirstParameter + kMostParameters)};
   std::map<std::string, int> numbers_{{"%tid.x", Kernel::kThread}, {"%ctaid.x", Kernel::kBlock}};
-  std::map<std::string, int64_t> labels_;
-  std::map<size_t, std::string> branches_;
+  std::map<std::string, int> outer_numbers_;  // of the module's variables
+  std::map<std::string, Tokens> functions_;
 };
 
 }  // namespace
@@ -190,7 +228,10 @@ std::map<std::string, Kernel> parse_ptx(std::string_view text) {
   if (all.empty() || all[0] != ".version") throw Fault("expected '.version'");
   std::map<std::string, Kernel> kernels;
   Parser outermost;
-  // Device functions are passed over, so calling one faults.
+  // A definition follows its prototype, and so replaces it.
+  for (size_t i = 0; i + 1 < all.size(); ++i) {
+    if (all[i] == ".func") outermost.define_function(Tokens(all).subspan(i + 1));
+  }
   for (Tokens tokens = all; tokens.size() > 1;) {
     if (tokens[0] == ".global" || tokens[0] == ".const" || tokens[0] == ".shared") {
       outermost.declare(take_until(tokens, ";"));
