@@ -58,7 +58,7 @@ test-sanitized: setup  ## the runtime's tests under ASan and UBSan
 	@scripts/system-packages.sh --gpu
 	@cmake -S . -B build-sanitized $(CMAKE_FLAGS) -DTILERY_COMPILER=OFF -DTILERY_SANITIZE=address,undefined \
 	  -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-g1 -D_GLIBCXX_ASSERTIONS"
-	cmake --build build-sanitized --target runtime_test support_test
+	cmake --build build-sanitized --target runtime_test simulator_test support_test
 	ctest --test-dir build-sanitized --output-on-failure --timeout 600
 
 test-old-llvm:  ## the tests of code generation and of targets, with LLVM 19
