@@ -45,9 +45,11 @@ sycl:  ## DPC++ and a SYCL device that runs on the CPU (3.3 GB; needs micromamba
 demo: build  ## compile and run MiniLM, or MODEL=my.onnx
 	@$(PYTHON) examples/demo.py $${MODEL:+"$$MODEL"}
 
-test: build test-sanitized $(if $(ALL),sycl runners test-old-llvm lint)  ## ALL=1 adds SYCL, other architectures, LLVM 19 and linters
+test: $(if $(ALL),sycl) build test-sanitized $(if $(ALL),runners test-old-llvm lint)  ## ALL=1 adds SYCL, other architectures, LLVM 19 and linters
 	@scripts/system-packages.sh --browser
 	@scripts/system-packages.sh --xgboost
+	@scripts/system-packages.sh --gpu
+	@scripts/system-packages.sh --rocm
 	@scripts/system-packages.sh --qemu
 	@PYTHON=$(PYTHON) scripts/cuda-tools.sh
 	cmake --build build
@@ -67,8 +69,9 @@ test-old-llvm:  ## the tests of code generation and of targets, with LLVM 19
 	cmake --build build-old-llvm --target llvm_test target_test
 	ctest --test-dir build-old-llvm --output-on-failure --timeout 600 -R '^(llvm|target)$$'
 
-test-models: build sycl  ## real models against ONNX Runtime, here and on an emulated AArch64
+test-models: sycl build  ## real models against ONNX Runtime, here and on an emulated AArch64
 	@scripts/system-packages.sh --gpu
+	@scripts/system-packages.sh --rocm
 	@scripts/system-packages.sh --qemu
 	@PYTHON=$(PYTHON) scripts/cuda-tools.sh
 	@$(MAKE) --no-print-directory runners ARCH=aarch64

@@ -18,7 +18,8 @@ give_up() {
   exit 1
 }
 [[ $(uname -m) == x86_64 ]] || give_up "it exists only for x86-64."
-command -v micromamba >/dev/null || give_up "install micromamba first, or install oneAPI yourself."
+command -v micromamba >/dev/null || give_up "micromamba, which fetches it from conda-forge, is not on the PATH.
+Install micromamba, or use oneAPI's DPC++ (see docs/gpu-setup.md). \`make test\` without ALL=1 needs neither."
 
 echo "Installing DPC++ into $folder" >&2
 rm -rf "$folder"

@@ -28,6 +28,11 @@ const char* tilery_version(void);
 int32_t tilery_num_threads(void);
 tilery_status tilery_set_num_threads(int32_t threads);
 
+/* The number of devices of a kind: "cpu", "cuda", "rocm", "opencl", "vulkan" or "sycl". Their names are such
+ * as "cuda:0". It opens that kind's driver; if that fails, the count is 0 and the error says how to get it.
+ */
+tilery_status tilery_device_count(const char* kind, size_t* count);
+
 typedef int32_t tilery_dtype;
 enum {
   TILERY_BOOL = 0,
@@ -62,7 +67,7 @@ typedef struct tilery_string {
   size_t size;
 } tilery_string;
 
-/* Describes memory and owns none. */
+/* Describes memory and owns none. It is the host's memory, unless `data` is that of a tilery_array. */
 typedef struct tilery_tensor {
   tilery_dtype dtype;
   size_t rank;
@@ -84,7 +89,7 @@ typedef struct tilery_load_options {
   int32_t verify_weights; /* check the weights' checksums too */
   int32_t reserved;
   const char* weights_path; /* the file written by `tilery compile --weights`, or NULL */
-  const char* device;       /* such as "cpu"; NULL for the artifact's own */
+  const char* device;       /* such as "cuda:1"; NULL for the artifact's own */
   const char* variant;      /* a name or a number; NULL for the best that this CPU can run */
 } tilery_load_options;
 
@@ -118,10 +123,12 @@ size_t tilery_model_metadata_count(const tilery_model* model);
 const tilery_property* tilery_model_metadata(const tilery_model* model, size_t index);
 /* The name of the variant that was loaded. */
 const char* tilery_model_variant(const tilery_model* model);
+/* Such as "cuda0": where an executor keeps its inputs and outputs. */
+const char* tilery_model_device(const tilery_model* model);
 
 /* ---- Running. Inputs and outputs are in the model's order. Inputs are only read. ---- */
 
-/* The results of one run. They may outlive the model. */
+/* The results of one run, in the host's memory. They may outlive the model. */
 typedef struct tilery_outputs tilery_outputs;
 
 tilery_status tilery_model_run(const tilery_model* model, const tilery_tensor* inputs, size_t input_count,
@@ -150,12 +157,14 @@ tilery_status tilery_array_view(const tilery_array* array, tilery_dtype dtype, s
                                 const int64_t* shape, size_t byte_offset, tilery_array** view);
 /* The two have one type and shape, and may be on any devices. */
 tilery_status tilery_array_copy(const tilery_array* to, const tilery_array* from);
-/* These live as long as the handle. The tensor's `data` is an address on the device. */
+/* These live as long as the handle. The tensor's `data` is an address on the device, through which the
+ * host cannot read unless that is the CPU. */
 const tilery_tensor* tilery_array_tensor(const tilery_array* array);
 const char* tilery_array_device(const tilery_array* array);
 void tilery_array_free(tilery_array* array);
 
-/* DLPack 1. Importing takes `managed` over, even if it fails. Whoever takes an export calls its deleter. */
+/* DLPack 1, on the CPU, CUDA and ROCm. Importing takes `managed` over, even if it fails, and waits for the
+ * device's default stream. Whoever takes an export calls its deleter. */
 struct DLManagedTensorVersioned;
 tilery_status tilery_array_from_dlpack(struct DLManagedTensorVersioned* managed, tilery_array** array);
 tilery_status tilery_array_to_dlpack(const tilery_array* array, struct DLManagedTensorVersioned** managed);
@@ -171,9 +180,10 @@ void tilery_executor_free(tilery_executor* executor);
 tilery_status tilery_executor_input_index(const tilery_executor* executor, const char* name, size_t* index);
 tilery_status tilery_executor_output_index(const tilery_executor* executor, const char* name, size_t* index);
 
-/* Copies from the host's memory, in any layout. */
+/* Copies from the host's memory in any layout, or from an array's tensor. */
 tilery_status tilery_executor_set_input(tilery_executor* executor, size_t index, const tilery_tensor* tensor);
-/* Every later run reads or writes the array's memory in place. A NULL output is the executor's own again. */
+/* Every later run reads or writes the array's memory in place, so it must be on the model's device. A NULL
+ * output is the executor's own again. */
 tilery_status tilery_executor_set_input_zero_copy(tilery_executor* executor, size_t index,
                                                   const tilery_array* array);
 tilery_status tilery_executor_set_output_zero_copy(tilery_executor* executor, size_t index,

@@ -35,6 +35,11 @@ Result result_of(Function function, Arguments... arguments) {
 
 inline std::string_view view(tilery_string text) { return {text.data, text.size}; }
 
+// Throws if the kind's driver is missing.
+inline size_t device_count(const std::string& kind) {
+  return result_of<size_t>(tilery_device_count, kind.c_str());
+}
+
 struct LoadOptions : tilery_load_options {
   LoadOptions() : tilery_load_options() { struct_size = sizeof(tilery_load_options); }
 };
@@ -70,6 +75,7 @@ class Model {
   std::vector<tilery_tensor_info> outputs() const { return list(tilery_model_output); }
   std::vector<tilery_property> metadata() const { return list(tilery_model_metadata); }
   std::string_view variant() const { return tilery_model_variant(get()); }
+  const char* device() const { return tilery_model_device(get()); }
 
   Outputs run(const std::vector<tilery_tensor>& inputs) const {
     tilery_outputs* outputs = nullptr;
@@ -120,6 +126,12 @@ class Array {
         result_of<tilery_array*>(tilery_array_view, get(), dtype, shape.size(), shape.data(), byte_offset));
   }
   void copy_from(const Array& source) const { check(tilery_array_copy(get(), source.get())); }
+  Array copy_to(const char* device, const char* scope = nullptr) const {
+    Array copy(result_of<tilery_array*>(tilery_array_empty, tensor().dtype, tensor().rank, tensor().shape,
+                                        device, scope));
+    copy.copy_from(*this);
+    return copy;
+  }
   DLManagedTensorVersioned* to_dlpack() const {
     return result_of<DLManagedTensorVersioned*>(tilery_array_to_dlpack, get());
   }

@@ -106,6 +106,7 @@ NB_MODULE(_runtime, module) {
   module.def("num_threads", [] { return ThreadPool::shared()->threads(); });
   module.def("set_num_threads",
              [](int threads) { without_gil([&] { ThreadPool::shared()->resize(threads); }); });
+  bind_devices(module);
   bind_tensor(module);
   bind_executor(module);
   bind_profiler(module);

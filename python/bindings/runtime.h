@@ -48,13 +48,16 @@ class SignalPoll {
 
 inline DType dtype_of(nb::handle name) { return dtype_named(string_of(name)).value(); }
 
-// From a list of (name, type, array).
+// From a list of (name, type, array or tensor), which must outlive this.
 class NamedInputs {
  public:
   explicit NamedInputs(const nb::list& inputs) {
     for (const nb::handle input : inputs) {
       names_.push_back(string_of(input[0]));
-      arrays_.emplace_back(dtype_of(input[1]), input[2]);
+      const nb::object value = input[2];
+      views_.push_back(nb::isinstance<runtime::Tensor>(value)
+                           ? nb::cast<const runtime::Tensor&>(value).view()
+                           : arrays_.emplace_back(dtype_of(input[1]), value).view());
     }
   }
 
@@ -63,18 +66,20 @@ class NamedInputs {
     std::vector<runtime::TensorView> views;
     for (const size_t position :
          model.match_inputs(std::vector<std::string_view>(names_.begin(), names_.end())))
-      views.push_back(arrays_[position].view());
+      views.push_back(views_[position]);
     return views;
   }
 
  private:
   std::vector<std::string> names_;
   std::deque<BorrowedArray> arrays_;
+  std::vector<runtime::TensorView> views_;
 };
 
 // Shares the elements, which are in the CPU's memory.
 nb::object to_numpy(runtime::Tensor result);
 
+void bind_devices(nb::module_& module);
 void bind_tensor(nb::module_& module);
 void bind_executor(nb::module_& module);
 void bind_profiler(nb::module_& module);

@@ -56,6 +56,10 @@ Tensor copy_to(const Tensor& self, const nb::bytes& device, const nb::bytes& sco
   return without_gil([&] { return self.copy_to(device_named(view_of(device)), view_of(scope)); });
 }
 
+Tensor on_host(const Tensor& self) {
+  return &self.device() == &cpu() ? self : without_gil([&] { return self.copy_to(cpu()); });
+}
+
 // A consumer renames the capsule, to say that it has taken the tensor over.
 template <class Managed>
 struct Capsule {
@@ -87,7 +91,7 @@ struct Capsule {
 
 nb::object to_dlpack(const Tensor& self, bool versioned, bool copied) {
   if (!versioned) return Capsule<dlpack::Legacy>::make(without_gil([&] { return dlpack::to_legacy(self); }));
-  dlpack::Versioned* managed = dlpack::to_versioned(self);
+  dlpack::Versioned* managed = without_gil([&] { return dlpack::to_versioned(self); });
   if (copied) managed->flags |= dlpack::Versioned::kCopied;
   return Capsule<dlpack::Versioned>::make(managed);
 }
@@ -131,8 +135,7 @@ void bind_tensor(nb::module_& module) {
            [](const Tensor& self, const Tensor& source) { without_gil([&] { self.copy_from(source); }); })
       .def("copy_from_array", copy_from_array)
       .def("copy_to", copy_to)
-      .def("to_numpy",
-           [](const Tensor& self) { return to_numpy(&self.device() == &cpu() ? self : self.copy_to(cpu())); })
+      .def("to_numpy", [](const Tensor& self) { return to_numpy(on_host(self)); })
       .def("to_dlpack", to_dlpack)
       .def("dlpack_device", [](const Tensor& self) {
         return nb::make_tuple(self.device().identity().dlpack_type, self.device().identity().index);

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from tilery import profiling, target
 from tilery._compile import compile
+from tilery._device import Device, devices
 from tilery._errors import Error, InternalError, InvalidInput, InvalidModel, Unsupported
 from tilery._executor import Executor
 from tilery._model import Artifact, Model, load, num_threads, set_num_threads
@@ -31,6 +32,7 @@ __all__ = [
     "Artifact",
     "BenchmarkResult",
     "Connection",
+    "Device",
     "Error",
     "Executor",
     "Graph",
@@ -50,6 +52,7 @@ __all__ = [
     "array",
     "compile",
     "connect",
+    "devices",
     "empty",
     "from_dlpack",
     "from_onnx",

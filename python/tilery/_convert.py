@@ -14,6 +14,10 @@ from tilery._errors import Error, InvalidInput, Unsupported
 
 StrPath = str | os.PathLike[str]
 
+DLPACK_CPU, DLPACK_CUDA, DLPACK_ROCM = 1, 2, 10
+# DLPack's numbers for the default streams.
+DEFAULT_STREAMS = {DLPACK_CUDA: 1, DLPACK_ROCM: 0}
+
 _ML_DTYPES = frozenset(
     {"bfloat16", "float4_e2m1fn", "int4", "uint4", "int2", "uint2"}
     | {f"float8_{kind}" for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")}
@@ -85,14 +89,30 @@ def to_type_name(dtype: Any) -> bytes:
     return type_name
 
 
+def _dlpack_type(value: Any) -> int:
+    return int(value.__dlpack_device__()[0]) if hasattr(value, "__dlpack_device__") else DLPACK_CPU
+
+
+def is_on_gpu(value: Any) -> bool:
+    """Whether it is another library's tensor that can be read where it is."""
+    try:
+        return not isinstance(value, np.ndarray) and _dlpack_type(value) in DEFAULT_STREAMS
+    except (TypeError, ValueError, RuntimeError, BufferError):
+        return False  # `to_array` then says what is wrong
+
+
 def import_dlpack(value: Any) -> _runtime.Tensor:
     """From an object with `__dlpack__`, or from the capsule that such an object gave."""
     if not hasattr(value, "__dlpack__"):
         return _runtime.Tensor.from_dlpack(value)
+    # The producer orders its work before the default stream, for which the runtime then waits. Some producers
+    # do nothing unless the stream is named.
+    stream = DEFAULT_STREAMS.get(_dlpack_type(value))
+    options = {} if stream is None else {"stream": stream}
     try:
-        capsule = value.__dlpack__(max_version=(1, 1))
+        capsule = value.__dlpack__(max_version=(1, 1), **options)
     except TypeError:  # a producer from before version 1
-        capsule = value.__dlpack__()
+        capsule = value.__dlpack__(**options)
     return _runtime.Tensor.from_dlpack(capsule)
 
 
@@ -108,21 +128,21 @@ def to_numpy(tensor: _runtime.Tensor) -> NDArray[Any]:
 
 
 def _from_foreign(value: Any) -> NDArray[Any]:
+    if is_on_gpu(value):
+        return to_numpy(import_dlpack(value))
     try:
         return np.from_dlpack(value)
     except (RuntimeError, BufferError):  # NumPy takes any strides, but only its own types
         return to_numpy(import_dlpack(value))
 
 
-def to_input(name: str, value: Any) -> tuple[bytes, bytes, NDArray[Any]]:
-    """The name, the element type, and an array that shares the value's memory wherever it can."""
-    return encode(name), *to_array(value, f"input {name!r}")
-
-
 def to_array(value: Any, what: str) -> tuple[bytes, NDArray[Any]]:
-    """As `to_input`, for a value that errors call `what`."""
+    """The element type, and an array that shares the value's memory if it can. Errors call it `what`."""
     try:
-        is_foreign = not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__")
+        # Tilery's own tensors convert from devices that DLPack cannot describe.
+        is_foreign = hasattr(value, "__dlpack__") and not (
+            isinstance(value, np.ndarray) or isinstance(getattr(value, "_handle", None), _runtime.Tensor)
+        )
         array = _from_foreign(value) if is_foreign else np.asarray(value)
     except (TypeError, ValueError, RuntimeError, BufferError, Error) as error:
         raise InvalidInput(f"{what} is not an array in the CPU's memory: {error}") from error

@@ -3,10 +3,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tilery import _runtime, _sequences
-from tilery._convert import to_array, to_float, to_integer, to_numpy
+from tilery._convert import to_float, to_integer, to_numpy
 from tilery._errors import InvalidInput, Unsupported
 from tilery._signature import Port, TensorInfo, as_seen_by_user
-from tilery._tensor import Tensor, wrap
+from tilery._tensor import Tensor, to_source, wrap
 from tilery._timing import BenchmarkResult
 
 # A name, or a position among the model's inputs or outputs.
@@ -115,10 +115,11 @@ class Executor:
         (name, dtype, _), role = self._inputs.ports[position]
         parts = [value] if role == "tensor" else _sequences.pack(name, role, dtype, value).values()
         for index, part in enumerate(parts, position):
-            if isinstance(part, Tensor):
-                self._executor.set_input(index, part._handle)
+            type_name, source = to_source(part, f"input {name!r}")
+            if isinstance(source, _runtime.Tensor):
+                self._executor.set_input(index, source)
             else:
-                self._executor.set_input_array(index, *to_array(part, f"input {name!r}"))
+                self._executor.set_input_array(index, type_name, source)
 
     def set_input_zero_copy(self, key: Key, value: Any) -> None:
         """Every later run reads this memory, until the input is set again. It takes what `wrap` takes."""

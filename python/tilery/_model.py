@@ -5,10 +5,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilery import _runtime, _sequences
-from tilery._convert import StrPath, decode, encode, encode_path, to_input, to_integer, to_output
+from tilery._convert import StrPath, decode, encode, encode_path, to_integer, to_output
 from tilery._errors import InvalidInput
 from tilery._executor import Executor
 from tilery._signature import TensorInfo, as_seen_by_user, ports
+from tilery._tensor import to_source
 from tilery._timing import BenchmarkResult
 
 # A weights file, or the contents of its members by name.
@@ -121,7 +122,7 @@ class Model(_Described):
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """Runs the model, without the GIL, on NumPy arrays or DLPack tensors of exactly its types.
 
-        Dense inputs are read in place. Each output is a new array over the memory that the kernels wrote.
+        Dense inputs on its device are read in place. Each output is a new array in the host's memory.
         A sequence is a list of arrays, and an empty optional is None.
         """
         arrays = self._model.run(self._arrays_of(inputs))
@@ -130,7 +131,9 @@ class Model(_Described):
         )
         return {info.name: _sequences.unpack(role, results) for info, role in self._outputs if role != "part"}
 
-    def _arrays_of(self, inputs: Mapping[str, Any]) -> list[tuple[bytes, bytes, NDArray[Any]]]:
+    def _arrays_of(
+        self, inputs: Mapping[str, Any]
+    ) -> list[tuple[bytes, bytes, NDArray[Any] | _runtime.Tensor]]:
         if not isinstance(inputs, Mapping):
             raise InvalidInput(
                 f"the inputs must be a dict from names to arrays, not a {type(inputs).__name__}"
@@ -139,7 +142,7 @@ class Model(_Described):
         for (name, dtype, _), role in self._inputs:
             if role not in ("tensor", "part") and name in inputs:
                 tensors |= _sequences.pack(name, role, dtype, inputs[name])
-        return [to_input(name, value) for name, value in tensors.items()]
+        return [(encode(name), *to_source(value, f"input {name!r}")) for name, value in tensors.items()]
 
 
 class Artifact(_Described):
@@ -199,7 +202,7 @@ def load(
         spin: Whether idle threads stay awake for 2 ms, which trades CPU time for latency.
         verify_weights: Whether to check the weights' checksums, as well as those of the rest.
         weights: For an artifact compiled with a weights file: that file, or its members' contents by name.
-        device: Where to run. The default is the device that the artifact was compiled for.
+        device: Where to run, such as "cuda:1". The default is the one that the artifact was compiled for.
         variant: A name or a position in `Model.variants`. The default is the best that this CPU can run.
     """
     return Model(open_artifact(artifact), threads, spin, verify_weights, weights, device, variant)

@@ -6,9 +6,12 @@ from numpy.typing import NDArray
 version: str
 max_threads: int
 max_profile_runs: int
+device_kinds: list[bytes]
 
 def num_threads() -> int: ...
 def set_num_threads(threads: int, /) -> None: ...
+def describe_device(name: bytes, /) -> dict[str, Any]: ...
+def count_gpus(kind: bytes, /) -> int: ...
 
 class Tensor:
     @staticmethod
@@ -58,7 +61,7 @@ class Model:
     def device(self) -> bytes: ...
     def variant(self) -> bytes: ...
     def function_name(self) -> bytes: ...
-    def run(self, inputs: list[tuple[bytes, bytes, NDArray[Any]]], /) -> list[NDArray[Any]]: ...
+    def run(self, inputs: list[tuple[bytes, bytes, NDArray[Any] | Tensor]], /) -> list[NDArray[Any]]: ...
     def threads(self) -> int: ...
 
 class Connection:
@@ -108,7 +111,7 @@ class PapiCollector:
 
 def profile(
     model: Model,
-    inputs: list[tuple[bytes, bytes, NDArray[Any]]],
+    inputs: list[tuple[bytes, bytes, NDArray[Any] | Tensor]],
     warmup: int,
     runs: int,
     roofline: bool,
@@ -118,7 +121,7 @@ def profile(
 def profile_function(
     model: Model,
     function: bytes,
-    inputs: list[tuple[bytes, bytes, NDArray[Any]]],
+    inputs: list[tuple[bytes, bytes, NDArray[Any] | Tensor]],
     warmup: int,
     collectors: list[object],
     /,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tilery._convert import to_input, to_output
+from tilery._convert import to_array, to_output
 from tilery._errors import InvalidInput
 
 _MAX_RANK = 8
@@ -25,7 +25,7 @@ def pack(name: str, role: str, dtype: str, value: Any) -> dict[str, NDArray[Any]
     else:
         raise InvalidInput(f"input {name!r} must be a list of arrays, not a {type(value).__name__}")
 
-    arrays = [to_input(name, item)[2] for item in items]
+    arrays = [to_array(item, f"input {name!r}")[1] for item in items]
     layout = np.zeros((len(arrays), 2 + _MAX_RANK), np.int64)
     for row, array in zip(layout, arrays, strict=True):
         if array.dtype.name != dtype or array.ndim > _MAX_RANK:

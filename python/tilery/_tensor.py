@@ -5,7 +5,19 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from tilery import _runtime
-from tilery._convert import decode, encode, import_dlpack, to_array, to_integer, to_numpy, to_type_name
+from tilery._convert import (
+    DLPACK_CPU,
+    DLPACK_CUDA,
+    DLPACK_ROCM,
+    decode,
+    encode,
+    import_dlpack,
+    is_on_gpu,
+    to_array,
+    to_integer,
+    to_numpy,
+    to_type_name,
+)
 from tilery._errors import InvalidInput, Unsupported
 
 Shape = int | Iterable[int]
@@ -21,6 +33,13 @@ def _sizes(shape: Any) -> list[int]:
 
 def _scope(mem_scope: str | None) -> bytes:
     return b"global" if mem_scope is None else encode(mem_scope)
+
+
+def _check_stream(stream: Any, dlpack_type: int) -> None:
+    """DLPack reserves different numbers on CUDA and on ROCm."""
+    reserved = {DLPACK_CUDA: (0,), DLPACK_ROCM: (1, 2)}.get(dlpack_type)
+    if stream is not None and reserved and to_integer(stream, "the stream", -1, 2**64 - 1) in reserved:
+        raise InvalidInput(f"DLPack does not allow the stream {stream} on this kind of device")
 
 
 class Tensor:
@@ -65,10 +84,11 @@ class Tensor:
 
     def copyfrom(self, source: Any) -> "Tensor":
         """Copies a tensor, or an array in any layout, of exactly this type and shape. Returns this tensor."""
-        if isinstance(source, Tensor):
-            self._handle.copy_from(source._handle)
+        type_name, elements = to_source(source, "the source")
+        if isinstance(elements, _runtime.Tensor):
+            self._handle.copy_from(elements)
         else:
-            self._handle.copy_from_array(*to_array(source, "the source"))
+            self._handle.copy_from_array(type_name, elements)
         return self
 
     def copyto(self, target: Any, mem_scope: str | None = None) -> "Tensor":
@@ -80,10 +100,12 @@ class Tensor:
         return wrap(target).copyfrom(self)
 
     def numpy(self) -> NDArray[Any]:
-        """A copy. `np.asarray` shares the memory instead."""
+        """A copy. `np.asarray` shares the memory instead, if that is the CPU's."""
         return to_numpy(self._handle.copy_to(b"cpu", b"global"))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False and self.__dlpack_device__()[0] != DLPACK_CPU:
+            raise ValueError(f"a tensor on {self.device} cannot become a NumPy array without a copy")
         shared = to_numpy(self._handle)
         converted = shared.astype(shared.dtype if dtype is None else dtype, copy=bool(copy))
         if copy is False and converted is not shared:
@@ -99,11 +121,16 @@ class Tensor:
         copy: bool | None = None,
     ) -> Any:
         # Consumers expect BufferError. No work is ever pending, so `stream` has nothing to wait for.
-        if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
+        _check_stream(stream, self.__dlpack_device__()[0])
+        if dl_device is None or tuple(dl_device) == self.__dlpack_device__():
+            source = self.copyto(self.device) if copy else self
+        elif tuple(dl_device) == (DLPACK_CPU, 0) and copy is not False:
+            source = self.copyto("cpu")
+        else:
             raise BufferError(f"the tensor is on {self.device}, not on the DLPack device {dl_device}")
-        source = self.copyto(self.device) if copy else self
         try:
-            return source._handle.to_dlpack(max_version is not None and max_version[0] >= 1, bool(copy))
+            is_versioned = max_version is not None and max_version[0] >= 1
+            return source._handle.to_dlpack(is_versioned, source is not self)
         except Unsupported as error:
             raise BufferError(str(error)) from error
 
@@ -117,10 +144,21 @@ class Tensor:
         return f"<tilery.Tensor {self.dtype}{list(self.shape)} on {self.device}>"
 
 
+def to_source(value: Any, what: str) -> tuple[bytes, NDArray[Any] | _runtime.Tensor]:
+    """As `to_array`, but a tensor stays on its device."""
+    if not isinstance(value, Tensor) and not is_on_gpu(value):
+        return to_array(value, what)
+    try:
+        handle = wrap(value)._handle
+    except InvalidInput as error:
+        raise InvalidInput(f"{what}: {error}") from error
+    return handle.dtype(), handle
+
+
 def empty(
     shape: Shape, dtype: DTypeLike = "float32", device: str = "cpu", mem_scope: str | None = None
 ) -> Tensor:
-    """Uninitialised elements, aligned to 64 bytes. The CPU's scopes are "global" and "huge_pages"."""
+    """Uninitialised elements. Besides "global", the CPU has the scope "huge_pages", and a GPU "host"."""
     return Tensor(
         _runtime.Tensor.empty(to_type_name(dtype), _sizes(shape), encode(device), _scope(mem_scope))
     )
@@ -128,9 +166,9 @@ def empty(
 
 def array(data: Any, device: str = "cpu", mem_scope: str | None = None) -> Tensor:
     """A copy of a tensor, or of anything that NumPy takes as an array."""
-    if isinstance(data, Tensor):
-        return Tensor(data._handle.copy_to(encode(device), _scope(mem_scope)))
-    type_name, source = to_array(data, "the data")
+    type_name, source = to_source(data, "the data")
+    if isinstance(source, _runtime.Tensor):
+        return Tensor(source.copy_to(encode(device), _scope(mem_scope)))
     return empty(source.shape, decode(type_name), device, mem_scope).copyfrom(source)
 
 

@@ -1,5 +1,6 @@
 // The command line of the commands that need no compiler.
 #include "cli/command_line.h"
+#include "cli/doctor.h"
 #include "cli/options.h"
 
 namespace tilery::cli {
@@ -118,6 +119,13 @@ void add_serve(CLI::App& parent) {
 }
 
 }  // namespace
+
+void add_doctor(CLI::App& parent, CompilerFinder find_compiler) {
+  const auto json = std::make_shared<bool>();
+  CLI::App& app = *parent.add_subcommand("doctor", "List this machine's devices, and how to get the rest");
+  app.add_flag("--json", *json, "Print JSON");
+  app.callback([find_compiler, json] { doctor(find_compiler, *json); });
+}
 
 void add_runner_commands(CLI::App& app) {
   add_run(app);

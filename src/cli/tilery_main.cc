@@ -1,5 +1,7 @@
 // The command line of the commands that need the compiler.
+#include "backend/gpu/toolchain/toolchain.h"
 #include "cli/command_line.h"
+#include "cli/doctor.h"
 #include "cli/options.h"
 #include "cli/tune.h"
 
@@ -196,6 +198,7 @@ void add_commands(CLI::App& app) {
   add_verify(app);
   add_inspect(app);
   add_target(app);
+  add_doctor(app, gpu::find_compiler);
 }
 
 }  // namespace

@@ -34,4 +34,9 @@ if(TARGET runtime_test)
   add_library(handwritten_kernels MODULE ${PROJECT_SOURCE_DIR}/tests/runtime/kernels.c)
   set_target_properties(handwritten_kernels PROPERTIES PREFIX "")
   add_dependencies(runtime_test handwritten_kernels)
+  # The tests of the Vulkan driver compile their own shaders, even in a build with no compiler.
+  set(glsl_compiler ${PROJECT_SOURCE_DIR}/src/backend/gpu/toolchain/glslang.cc)
+  target_sources(runtime_test PRIVATE ${glsl_compiler})
+  set_source_files_properties(${glsl_compiler} PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)  # glslang has no RTTI
+  target_link_libraries(runtime_test PRIVATE tilery_glslang)
 endif()

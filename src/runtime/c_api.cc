@@ -17,6 +17,7 @@ struct tilery_model {
   }
 
   std::shared_ptr<const Model> model;
+  std::string device = model->device_name();
   std::vector<tilery_tensor_info> inputs;
   std::vector<tilery_tensor_info> outputs;
   std::vector<tilery_property> metadata;
@@ -86,6 +87,13 @@ tilery_status tilery_set_num_threads(int32_t threads) {
   return guarded([&] { ThreadPool::shared()->resize(threads); });
 }
 
+tilery_status tilery_device_count(const char* kind, size_t* count) {
+  return guarded([&] {
+    *non_null(count, "count") = 0;
+    *count = non_null(kind, "kind") == cpu().identity().kind ? 1 : gpus_of_kind(kind).size();
+  });
+}
+
 tilery_status tilery_model_load(const char* path, const tilery_load_options* options, tilery_model** model) {
   return guarded([&] {
     *non_null(model, "model") = nullptr;
@@ -123,6 +131,8 @@ const tilery_property* tilery_model_metadata(const tilery_model* model, size_t i
 const char* tilery_model_variant(const tilery_model* model) {
   return model ? model->model->variant_name().c_str() : nullptr;
 }
+
+const char* tilery_model_device(const tilery_model* model) { return model ? model->device.c_str() : nullptr; }
 
 tilery_status tilery_model_run(const tilery_model* model, const tilery_tensor* inputs, size_t input_count,
                                tilery_outputs** outputs) {

@@ -18,7 +18,8 @@ tilery_status tilery_array_wrap(const tilery_tensor* memory, void (*release)(voi
   return guarded([&] {
     const auto owner = release ? std::shared_ptr<void>(context, release) : nullptr;
     *non_null(array, "array") = nullptr;
-    *array = new tilery_array{Tensor::wrap(view_of(*non_null(memory, "memory")), owner)};
+    const TensorView view = view_of(*non_null(memory, "memory"));
+    *array = new tilery_array{Tensor::wrap(view, owner, false, view.device ? *view.device : cpu())};
   });
 }
 

@@ -1,7 +1,10 @@
 #include "runtime/c_api_support.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
+#include <map>
+#include <mutex>
 
 #include "support/version.h"
 
@@ -41,7 +44,37 @@ tilery_status status_of(ErrorKind kind) {
   return TILERY_INTERNAL_ERROR;
 }
 
+struct AddressBook {
+  std::atomic<bool> is_used = false;  // so that a program with no GPU takes no lock
+  std::mutex mutex;
+  std::multimap<const void*, const Device*> devices;
+};
+
+// Never destroyed: an array may be freed by a later exit handler.
+AddressBook* const address_book = new AddressBook;
+
+const Device* device_at(const void* address) {
+  if (!address_book->is_used) return nullptr;
+  const std::lock_guard lock(address_book->mutex);
+  const auto found = address_book->devices.find(address);
+  return found == address_book->devices.end() ? nullptr : found->second;
+}
+
 }  // namespace
+
+KnownAddress::KnownAddress(const Tensor& tensor)
+    : address_(unless_host(tensor.device()) && !tensor.bytes().empty() ? tensor.bytes().data() : nullptr) {
+  if (!address_) return;
+  const std::lock_guard lock(address_book->mutex);
+  address_book->devices.emplace(address_, &tensor.device());
+  address_book->is_used = true;
+}
+
+KnownAddress::~KnownAddress() {
+  if (!address_) return;
+  const std::lock_guard lock(address_book->mutex);
+  address_book->devices.erase(address_book->devices.find(address_));
+}
 
 tilery_status report_current_exception() {
   try {
@@ -76,7 +109,8 @@ TensorView view_of(const tilery_tensor& tensor) {
   return {static_cast<DType>(tensor.dtype),
           {tensor.shape, tensor.rank},
           tensor.data,
-          {tensor.strides, tensor.strides ? tensor.rank : 0}};
+          {tensor.strides, tensor.strides ? tensor.rank : 0},
+          device_at(tensor.data)};
 }
 
 tilery_tensor description_of(const Tensor& tensor) {

@@ -48,6 +48,18 @@ Options read_options(const Options* given, std::string_view type) {
   return options;
 }
 
+// A tilery_tensor names no device. While this lasts, `view_of` knows that of a tensor's address.
+class KnownAddress {
+ public:
+  explicit KnownAddress(const Tensor& tensor);
+  KnownAddress(const KnownAddress&) = delete;
+  KnownAddress& operator=(const KnownAddress&) = delete;
+  ~KnownAddress();
+
+ private:
+  const void* address_;  // null on the host
+};
+
 TensorView view_of(const tilery_tensor& tensor);
 tilery_tensor description_of(const Tensor& tensor);
 const std::shared_ptr<const Model>& model_of(const tilery_model* model);
@@ -58,4 +70,5 @@ struct tilery_array {
   tilery::runtime::Tensor tensor;
   tilery_tensor description = tilery::runtime::c_api::description_of(tensor);
   std::string device = tensor.device().name();
+  tilery::runtime::c_api::KnownAddress known{tensor};
 };

@@ -144,6 +144,31 @@ TEST(Plan, RoundTripsAndRefusesEveryPrefix) {
   }
 }
 
+TEST(Plan, RefusesAnotherVersion) {
+  constexpr size_t kMagicBytes = 4;
+  for (const int version : {kPlanVersion - 1, kPlanVersion + 1}) {
+    std::string bytes = serialize(SampleArtifact().plan);
+    ASSERT_EQ(std::exchange(bytes[kMagicBytes], static_cast<char>(version)), kPlanVersion);
+    EXPECT_THAT([&] { parse_plan(bytes_of(bytes)); },
+                FailsWith(Unsupported, fmt::format("the plan has version {}, but", version)));
+  }
+}
+
+TEST(GpuCode, RoundTripsAndRefusesAnotherVersionAndEveryPrefix) {
+  constexpr size_t kMagicBytes = 4;
+  GpuCode code{"cuda", "sm_80", {"int64"}, 1 << 20, {{"cubin", "ptx"}}, {{"grid", 0, 64, 128, 3, 1}}};
+  std::string bytes = serialize(code);
+  EXPECT_EQ(serialize(parse_gpu_code(bytes_of(bytes))), bytes);
+  for (size_t size = 0; size < bytes.size(); ++size) {
+    EXPECT_THAT([&] { parse_gpu_code(bytes_of(bytes).first(size)); }, FailsWith(InvalidModel, "malformed"));
+  }
+  ASSERT_EQ(bytes[kMagicBytes]++, kGpuCodeVersion);
+  EXPECT_THAT([&] { parse_gpu_code(bytes_of(bytes)); },
+              FailsWith(Unsupported, fmt::format("the GPU code has version {}, but", kGpuCodeVersion + 1)));
+  code.grids[0].image = 1;
+  EXPECT_THAT([&] { parse_gpu_code(bytes_of(serialize(code))); }, FailsWith(InvalidModel, "out of range"));
+}
+
 TEST(KernelLibrary, NeverConfusesTwoLibraries) {
   std::string code = handwritten_kernels();
   const size_t marker = code.find("marker:A") + 7;

@@ -20,20 +20,8 @@ class GpuPlan : public testing::Test {
   static constexpr size_t kGather = 15;
 
   GpuPlan() {
-    sample.gpu_codes = {{.kind = "cuda",
-                         .images = {{"image"}},
-                         .grids = {{"add", 0, 32, 0, 3, 1}, {"gather", 0, 32, 0, 4, 3}}}};
-    sample.plan.devices.push_back({"cuda", 0, "global", 0});
-    sample.plan.default_device = 1;
-    sample.plan.kernels = {{"gpu_add", "cuda", {{0, {0, 1, 2}}}},
-                           {"gpu_gather", "cuda", {{1, {0, 1, 2}, true}}}};
-    function.buffer_devices.assign(BufferCount, 1);
-    function.pool_devices = {1};
+    sample.move_to_gpu({.kind = "cuda", .images = {{"image"}}}, 32);
     function.sites[0].checks = {"never"};  // so that the gather's checks are not the first
-    for (CallSite& site : function.sites) site.device = 1;
-    code[kFirstAdd].operands.push_back(N);
-    code[kSecondAdd].operands.push_back(N);
-    code[kGather].operands.push_back(Two);
   }
 
   std::shared_ptr<Model> load(const std::string& device = "") {

@@ -56,6 +56,21 @@ SampleArtifact::SampleArtifact() {
        {{vector(Weight), vector(Input, DType::Int64), vector(Output)}, {{Three, Two}, 2, {}, {0, 1, 1}}}}};
 }
 
+void SampleArtifact::move_to_gpu(GpuCode code, int64_t threads) {
+  plan.devices.push_back({code.kind, 0, "global", 0});
+  plan.default_device = 1;
+  plan.kernels = {{"gpu_add", code.kind, {{0, {0, 1, 2}}}},
+                  {"gpu_gather", code.kind, {{1, {0, 1, 2}, true}}}};
+  code.grids = {{"add", 0, threads, 0, 3, 1}, {"gather", 0, threads, 0, 4, 3}};
+  gpu_codes = {std::move(code)};
+  function().buffer_devices.assign(BufferCount, 1);
+  function().pool_devices = {1};
+  for (CallSite& site : function().sites) site.device = 1;
+  for (Instruction& instruction : function().code) {
+    if (instruction.opcode == Opcode::Call) instruction.operands.push_back(instruction.operands.back());
+  }
+}
+
 std::string SampleArtifact::bytes() const {
   File file = File::in_memory("sample");
   ZipWriter zip(file);

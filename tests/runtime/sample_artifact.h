@@ -22,6 +22,10 @@ struct SampleArtifact {
 
   SampleArtifact();
 
+  // Moves everything to the first device of the code's kind. The grids are "add" and "gather", in its first
+  // image, with a block for each element.
+  void move_to_gpu(GpuCode code, int64_t threads);
+
   Function& function() { return plan.functions[0]; }
   std::string bytes() const;
   std::shared_ptr<const Artifact> open() const;

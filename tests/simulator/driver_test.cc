@@ -143,6 +143,18 @@ TEST_P(VendorDriver, LeavesTheThreadOnTheDeviceThatItHad) {
   EXPECT_EQ(controls.calls[symbol("cuStreamSynchronize", "hipStreamSynchronize")], 1);
 }
 
+TEST_P(VendorDriver, TheDevicesOwnCopiesWaitForTheDefaultStream) {
+  const auto words = gpu.allocate(kBytes, kGlobalScope);
+  std::array<std::byte, 4> host{};
+  // Were it not first, the copy would have been queued.
+  fail(symbol("cuStreamSynchronize", "hipStreamSynchronize"), 999);
+  const auto stops = fails_with("StreamSynchronize failed");
+  EXPECT_THAT([&] { gpu.upload(words.get(), host.data(), host.size()); }, stops);
+  EXPECT_THAT([&] { gpu.download(host.data(), words.get(), host.size()); }, stops);
+  EXPECT_THAT([&] { gpu.copy(words.get() + 4, words.get(), 4); }, stops);
+  EXPECT_EQ(controls.calls[symbol("cuMemcpyAsync", "hipMemcpyAsync")], 0);
+}
+
 TEST_P(VendorDriver, AnyThreadMayUseAndReleaseWhatAnotherMade) {
   const auto loaded = gpu.load(code);
   std::vector<std::jthread> threads;

@@ -30,6 +30,8 @@ constexpr int64_t kPartForBlock = 8192;
 constexpr int64_t kPartForThread = 64;
 // For the partial results of one reduction.
 constexpr int64_t kSharedBytesPerThread = 9;
+// With less, threads do not combine their results.
+constexpr int64_t kLeastSharedBytes = 512;
 
 // Whether neighbouring threads should take neighbouring terms, and not neighbouring results.
 bool runs_along_terms(const Block& reduction) {
@@ -54,6 +56,8 @@ int64_t choose_threads(const Site& site, const std::string& block, double wanted
     others.push_back(threads);
   return loop::choose_number(site.chooser, "threads " + block, std::min(usual, most), others);
 }
+
+bool can_combine(const Site& site) { return site.target.shared_bytes >= kLeastSharedBytes; }
 
 // For threads that combine their results in shared memory.
 int choose_lanes(const Site& site, const std::string& block, double terms, size_t reductions) {
@@ -150,8 +154,7 @@ void schedule_rows(const Site& site, const std::string& name) {
   Schedule& schedule = site.schedule;
   const Block original = schedule.block(name);
   if (original.spatial.empty()) {
-    if (original.combiner)
-      schedule.apply(step::Vectorize{schedule.fuse(schedule.loops(name)),
+    if (original.combiner && can_combine(site)) schedule.apply(step::Vectorize{schedule.fuse(schedule.loops(name)),
                                      choose_lanes(site, name, typical_count(original.reduced), 1)});
     return;
   }
@@ -164,7 +167,7 @@ void schedule_rows(const Site& site, const std::string& name) {
   if (concatenated(outer, inner) != loops) schedule.apply(step::Reorder{concatenated(outer, inner)});
   const std::string row = schedule.fuse(outer);
 
-  if (rows.reduction && runs_along_terms(*rows.reduction)) {
+  if (rows.reduction && can_combine(site) && runs_along_terms(*rows.reduction)) {
     const std::vector<Block> reductions = take_reductions(schedule, row, rows.count);
     const int lanes = choose_lanes(site, name, typical_count(rows.reduction->reduced),
                                    std::max<size_t>(reductions.size(), 1));

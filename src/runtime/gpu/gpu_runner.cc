@@ -62,8 +62,8 @@ void GpuRunner::start(std::span<const TensorView> inputs, OutputAllocator& outpu
   deliveries_.clear();
   queued_instructions_ = 0;
   traffic_ = {};
-  const bool shares_tensors = std::ranges::any_of(inputs, &TensorView::device) ||
-                              (!signature_.outputs.empty() && outputs.device_of(0));
+  bool shares_tensors = std::ranges::any_of(inputs, &TensorView::device);
+  for (size_t i = 0; i < signature_.outputs.size(); ++i) shares_tensors |= outputs.device_of(i) != nullptr;
   for (Lane& lane : lanes_) {
     if (shares_tensors) lane.gpu().await_default_stream();
     lane.queue().start_run(!has_jumps_ && !hook_ && !outputs.observes());

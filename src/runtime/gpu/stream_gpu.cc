@@ -156,12 +156,15 @@ Stream& StreamGpu::copy_stream() const {
   return *copy_stream_;
 }
 
+// A tensor that is shared through DLPack may still be in use on the default stream, so these wait for that.
 void StreamGpu::upload(std::byte* to, const std::byte* host, size_t bytes) const {
+  await_default_stream();
   copy_stream().upload(to, host, bytes);
   copy_stream().synchronize();
 }
 
 void StreamGpu::download(std::byte* host, const std::byte* from, size_t bytes) const {
+  await_default_stream();
   copy_stream().download(host, from, bytes);
 }
 
@@ -174,6 +177,7 @@ void StreamGpu::copy(std::byte* to, const std::byte* from, size_t bytes) const {
     upload(to, host.data(), bytes);
     return;
   }
+  await_default_stream();
   copy_stream().copy(to, from, bytes);
   copy_stream().synchronize();
 }

@@ -52,4 +52,10 @@ runtime::GpuImage compile_hip(const std::string& source, const std::string& arch
   throw internal_error("{} rejects the kernels:\n{}", clang.string(), result.output);
 }
 
+// Only compiling shows whether a clang is new enough, and has its lld.
+std::string describe_hip_clang() {
+  compile_hip(R"(extern "C" __attribute__((global)) void nothing() {})", "gfx942");
+  return find_clang();
+}
+
 }  // namespace tilery::gpu

@@ -56,6 +56,10 @@ class Nvrtc {
   }
 
   std::string oldest_architecture() const { return name_of(std::ranges::min(architectures_)); }
+  std::string description() const {
+    return fmt::format("NVRTC {} ({}), for {} to {}", version_, library_.name(), oldest_architecture(),
+                       name_of(std::ranges::max(architectures_)));
+  }
 
   runtime::GpuImage compile(const std::string& source, const std::string& architecture) const {
     // A letter may follow the number, for instructions that later GPUs lack.
@@ -140,5 +144,7 @@ runtime::GpuImage compile_cuda(const std::string& source, const std::string& arc
 }
 
 std::string oldest_cuda_architecture() { return nvrtc().oldest_architecture(); }
+
+std::string describe_nvrtc() { return nvrtc().description(); }
 
 }  // namespace tilery::gpu

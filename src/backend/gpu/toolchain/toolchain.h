@@ -23,4 +23,9 @@ runtime::GpuImage compile_glsl(const std::string& source);
 runtime::GpuImage compile_sycl(const std::string& source, const std::string& vendor,
                                const std::string& architecture);
 
+// These name the compiler for the user. `kind` is one of runtime::kGpuKinds.
+std::string find_compiler(std::string_view kind);
+std::string describe_nvrtc();
+std::string describe_hip_clang();
+
 }  // namespace tilery::gpu
