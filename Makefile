@@ -4,6 +4,7 @@ CACHE := $(or $(TILERY_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tilery)
 PYTHON := .venv/bin/python
 CMAKE_FLAGS := -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DTILERY_TESTS=ON --log-level=WARNING
 SOURCES = $(shell find src include benchmarks python tests examples -name '*.cc' -o -name '*.cpp' -o -name '*.[ch]' -o -name '*.hpp')
+OPERATOR_TESTS := $(addprefix tests/python/test_op_,graphs.py images.py indexing.py views.py)
 ARCH := aarch64 arm riscv64
 TRIPLES = $(patsubst arm-%-gnu,arm-%-gnueabihf,$(ARCH:=-linux-gnu))
 LLVM_TOOL = $$(scripts/system-packages.sh --tool $(1))
@@ -15,7 +16,7 @@ export PYTHONPATH := $(CURDIR)/build/python:$(CURDIR)/benchmarks
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build setup configure runners sycl demo test test-sanitized test-old-llvm test-models bench bench-dynamic bench-portable bench-profiler bench-matmul bench-gpu bench-tuner gpu-check lint format clean help
+.PHONY: build setup configure runners sycl demo test test-sanitized test-old-llvm test-models bench bench-dynamic bench-portable bench-profiler bench-matmul bench-gpu bench-standalone bench-tuner gpu-check lint format clean help
 .NOTPARALLEL:
 
 build: configure  ## build/bin/tilery, the libraries and the Python package
@@ -47,6 +48,7 @@ demo: build  ## compile and run MiniLM, or MODEL=my.onnx
 
 test: $(if $(ALL),sycl) build test-sanitized $(if $(ALL),runners test-old-llvm lint)  ## ALL=1 adds SYCL, other architectures, LLVM 19 and linters
 	@scripts/system-packages.sh --browser
+	@scripts/system-packages.sh --cortex-m
 	@scripts/system-packages.sh --xgboost
 	@scripts/system-packages.sh --gpu
 	@scripts/system-packages.sh --rocm
@@ -55,6 +57,8 @@ test: $(if $(ALL),sycl) build test-sanitized $(if $(ALL),runners test-old-llvm l
 	cmake --build build
 	ctest --test-dir build --output-on-failure --timeout 600 -j "$$(nproc)"
 	$(PYTHON) -m pytest -q -n auto
+	$(if $(ALL),$(PYTHON) -m pytest -q -n auto --target c $(OPERATOR_TESTS))
+	$(if $(ALL),$(PYTHON) -m pytest -q -n auto --target vulkan $(OPERATOR_TESTS))
 
 test-sanitized: setup  ## the runtime's tests under ASan and UBSan
 	@scripts/system-packages.sh --gpu
@@ -96,6 +100,10 @@ bench-matmul: build  ## the tutorial's steps and the automatic schedule, beside 
 bench-gpu: build  ## the scheduled matrix product beside one thread for each output, on OpenCL
 	@scripts/system-packages.sh --gpu
 	$(PYTHON) benchmarks/gpu_matmul.py $(ARGS)
+
+bench-standalone: build  ## code that needs no runtime: memory, instructions on Cortex-M, and speed; and int8 models
+	@scripts/system-packages.sh --cortex-m
+	$(PYTHON) benchmarks/standalone.py $(ARGS)
 
 bench-tuner: build  ## the gain from tuning, and guided beside random search (50 minutes)
 	@scripts/system-packages.sh --xgboost

@@ -6,6 +6,7 @@
 #   --xgboost    XGBoost too, which the tuner uses if it is there
 #   --gpu        OpenCL and Vulkan drivers that run on the CPU too, and their checkers
 #   --rocm       clang and lld too, which compile for AMD's GPUs
+#   --cortex-m   a compiler and an emulator for Cortex-M too, and pkg-config
 #   --qemu       emulators too, which the tests of other architectures need
 #   --old-llvm   the oldest LLVM that Tilery supports too
 #   --tool NAME  installs nothing, and prints the name of the newest installed LLVM tool
@@ -62,6 +63,7 @@ packages=(
 [[ ${1:-} == --xgboost ]] && packages+=(libxgboost0)
 [[ ${1:-} == --gpu ]] && packages+=(ocl-icd-libopencl1 pocl-opencl-icd oclgrind mesa-vulkan-drivers vulkan-validationlayers)
 [[ ${1:-} == --rocm ]] && packages+=("clang-$llvm" "lld-$llvm")
+[[ ${1:-} == --cortex-m ]] && packages+=(gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm pkgconf)
 [[ ${1:-} == --qemu ]] && packages+=(qemu-user)
 [[ ${1:-} == --old-llvm ]] && packages+=("llvm-${llvm_versions[-1]}-dev" "liblld-${llvm_versions[-1]}-dev")
 if [[ ${1:-} == --cross ]]; then

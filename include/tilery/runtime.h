@@ -223,6 +223,15 @@ typedef struct tilery_timings {
 tilery_status tilery_executor_benchmark(tilery_executor* executor, const tilery_benchmark_options* options,
                                         const tilery_timings** timings);
 
+/* ---- The system library: functions that are linked into the program, for where dlopen is banned. ---- */
+
+/* The convention of every module's functions. Zero is success. */
+typedef int32_t (*tilery_function)(void* const* buffers, const int64_t* dims, const void* threads);
+
+/* A library that was exported as a system library calls this when the program starts. It keeps `name`. */
+void tilery_register_function(const char* name, tilery_function function);
+tilery_status tilery_system_function(const char* name, tilery_function* function);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -10,11 +10,13 @@ void make_request(Request* self, const nb::object& model, bool is_path, const nb
                   const std::map<std::string, std::vector<int64_t>>& shapes,
                   const std::map<std::string, std::pair<int64_t, int64_t>>& dims,
                   const std::vector<std::string>& output_names, bool winograd,
-                  const api::CustomOperators& custom, const std::map<std::string, std::string>& pins) {
+                  const api::CustomOperators& custom, const std::map<std::string, std::string>& pins,
+                  const std::string& ties) {
   Request request{{}, {strings_of(targets), shapes, {}, output_names}, model};
   for (const auto& [name, range] : dims) request.options.dims[name] = {range.first, range.second};
   request.options.winograd = winograd;
   request.options.pins = pins;
+  request.options.ties = without_gil([&] { return driver::parse_ties(ties); });
   request.options.custom_operators = without_gil([&] { return api::to_converters(custom); });
   if (nb::isinstance<api::Graph>(model)) {
     request.source = nb::cast<const api::Graph&>(model).state()->make;
@@ -58,7 +60,9 @@ void translate(const std::exception_ptr& thrown, void*) {
 NB_MODULE(_compiler, module) {
   using namespace tilery::python;
   nb::register_exception_translator(translate);
-  nb::class_<Request>(module, "Request").def("__init__", make_request).def("compile", compile);
+  nb::class_<Request> request(module, "Request");
+  request.def("__init__", make_request).def("compile", compile);
+  bind_modules(module, request);
   bind_targets(module);
   bind_tensor_expressions(module);
   bind_graphs(module);

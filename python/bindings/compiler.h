@@ -40,6 +40,7 @@ struct Request {
 };
 
 void bind_graphs(nb::module_& module);
+void bind_modules(nb::module_& module, nb::class_<Request>& request);
 void bind_targets(nb::module_& module);
 void bind_tensor_expressions(nb::module_& module);
 void bind_tuning(nb::module_& module);

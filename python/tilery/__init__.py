@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tilery import profiling, target
 from tilery._compile import compile
 from tilery._device import Device, devices
+from tilery._emit import emit
 from tilery._errors import Error, InternalError, InvalidInput, InvalidModel, Unsupported
 from tilery._executor import Executor
 from tilery._model import Artifact, Model, load, num_threads, set_num_threads
@@ -23,7 +24,7 @@ from tilery._timing import BenchmarkResult
 from tilery._tune import TuningResult, tune
 
 if TYPE_CHECKING:
-    from tilery import ops, te
+    from tilery import modules, ops, te
     from tilery._builder import GraphBuilder
     from tilery._graph import Graph, from_onnx
     from tilery._value import Value
@@ -53,10 +54,12 @@ __all__ = [
     "compile",
     "connect",
     "devices",
+    "emit",
     "empty",
     "from_dlpack",
     "from_onnx",
     "load",
+    "modules",
     "num_threads",
     "ops",
     "profiling",
@@ -73,7 +76,7 @@ _HOMES = {"GraphBuilder": "_builder", "Value": "_value", "Graph": "_graph", "fro
 
 def __getattr__(name: str) -> Any:
     """Imports on first use what loads LLVM, and `onnx_backend`, which needs the package onnx."""
-    if name in ("onnx_backend", "ops", "te"):
+    if name in ("modules", "onnx_backend", "ops", "te"):
         return importlib.import_module(f"tilery.{name}")
     if name in _HOMES:
         return getattr(importlib.import_module(f"tilery.{_HOMES[name]}"), name)

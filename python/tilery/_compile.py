@@ -65,6 +65,7 @@ def make_request(
     winograd: bool,
     custom_ops: CustomOperators | None,
     pins: Mapping[str, str] | None,
+    ties: str = "even",
 ) -> _compiler.Request:
     # Imported here, because they load LLVM.
     from tilery import _compiler, _graph
@@ -84,6 +85,7 @@ def make_request(
         bool(winograd),
         _graph.native_operators(custom_ops),
         {to_name(name): to_name(device) for name, device in (pins or {}).items()},
+        to_name(ties),
     )
 
 
@@ -101,6 +103,7 @@ def compile(
     db: StrPath | None = None,
     custom_ops: CustomOperators | None = None,
     pins: Mapping[str, str] | None = None,
+    ties: str = "even",
 ) -> Artifact:
     """Compiles a model, without the GIL.
 
@@ -117,11 +120,12 @@ def compile(
         db: Records from `tune`, whose winners take the place of the default schedules.
         custom_ops: By "domain::Type": a kernel, or a function from a node's inputs and attributes to tensors.
         pins: Devices such as "cpu" or "cuda:1", by the name of a node, or by the start of names and "*".
+        ties: Where a half goes when integers are requantised: "even" or "up".
     """
     if target is None:
         target = Target.current() or "cpu"
     targets = target if isinstance(target, list | tuple) else [target]
-    request = make_request(model, targets, shapes, dims, output_names, winograd, custom_ops, pins)
+    request = make_request(model, targets, shapes, dims, output_names, winograd, custom_ops, pins, ties)
     for kept, what in ((model, "the model"), (db, "the tuning records")):
         if isinstance(kept, str | os.PathLike) and weights is not None and _is_same(kept, weights):
             raise InvalidInput(f"writing the weights there would replace {what}")

@@ -195,7 +195,7 @@ def load(
     device: str | None = None,
     variant: str | int | None = None,
 ) -> Model:
-    """Loads a .tly file, or its contents. It holds native code, so trust it as you would a library.
+    """Loads a .tly file, a shared library from `emit`, or the contents of one. Trust it as native code.
 
     Args:
         threads: By default, all models share one pool with a thread for each core. 1 uses only the caller.

@@ -3,4 +3,7 @@ target_link_libraries(tilery_backend PUBLIC tilery_runtime PRIVATE tilery_glslan
 foreach(language cuda hip opencl glsl sycl)
   tilery_embed(gpu/source/${language}_prelude.txt gpu/source/dialect.cc)
 endforeach()
+foreach(prelude prelude dsp_prelude mve_prelude)
+  tilery_embed(c/${prelude}.txt c/printer.cc)
+endforeach()
 tilery_tests(backend)

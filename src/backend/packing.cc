@@ -21,4 +21,12 @@ bool can_pack_when_compiling(const Function& function, const Block& factor) {
          std::ranges::none_of(function.dims, is_used);
 }
 
+std::string cache_second_factor(Schedule& schedule, const Block& product) {
+  const Expr& factor = product.value.operand(1);
+  const DType stored = without_cast(factor).dtype();
+  const bool is_narrow = is_integer(factor.dtype()) && is_integer(stored) &&
+                         size_in_bytes(stored) < size_in_bytes(factor.dtype());
+  return schedule.cache_read(product.output.name(), 1, MemoryScope::Global, is_narrow);
+}
+
 }  // namespace tilery

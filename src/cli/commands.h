@@ -19,6 +19,11 @@ struct CompileCommand {
   std::string report;
   std::string weights;
   driver::CompileOptions options;
+  std::string emit = "artifact";
+  std::optional<std::string> name;
+  // Names and limits.
+  std::vector<std::pair<std::string, int64_t>> pools;
+  std::vector<std::pair<std::string, int64_t>> constant_pools;
   bool quiet = false;
 };
 void compile(const CompileCommand& command);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cli/commands.h"
+#include "driver/emit/emit.h"
 #include "support/error.h"
 #include "support/progress_bar.h"
 #include "support/text.h"
@@ -19,12 +20,38 @@ void refuse_overwriting(const CompileCommand& command, const std::string& output
     throw invalid_input("writing '{}' would replace the tuning records", output);
 }
 
-driver::Report compile_with_progress(const CompileCommand& command, File& output, File* weights) {
+driver::Report write_artifact(const CompileCommand& command, driver::CompileOptions options) {
+  if (command.name || !command.pools.empty() || !command.constant_pools.empty())
+    throw invalid_input("--name, --pool and --constant-pool are for --emit shared, static or c");
+  if (!command.weights.empty() &&
+      std::filesystem::weakly_canonical(std::filesystem::absolute(command.weights)) ==
+          std::filesystem::weakly_canonical(std::filesystem::absolute(command.output))) {
+    throw invalid_input("the weights and the artifact need different files");
+  }
+  // Opened first, so that a bad path fails before the work is done.
+  AtomicFile artifact(command.output);
+  std::optional<AtomicFile> weights;
+  if (!command.weights.empty()) options.weights_file = &weights.emplace(command.weights).file();
+  driver::Report report = driver::compile(std::filesystem::path(command.model), options, artifact.file());
+  if (weights) weights->commit();
+  artifact.commit();
+  return report;
+}
+
+driver::Report write_folder(const CompileCommand& command, const driver::CompileOptions& options) {
+  if (!command.weights.empty()) throw invalid_input("only an artifact can leave its weights out");
+  const std::filesystem::path model = command.model;
+  driver::StandaloneRequest request{command.name.value_or(driver::symbol_prefix_for(model.stem().string()))};
+  for (const auto& [name, limit] : command.pools) request.pools.push_back({name, limit});
+  for (const auto& [name, limit] : command.constant_pools) request.constant_pools.push_back({name, limit});
+  return emit(model, options, driver::parse_emit_kind(command.emit), request, command.output);
+}
+
+driver::Report compile_with_progress(const CompileCommand& command) {
   ProgressBar bar;
   driver::CompileOptions options = command.options;
-  options.weights_file = weights;
   if (!command.quiet) options.progress = [&bar](std::string_view step, double done) { bar.show(step, done); };
-  return driver::compile(std::filesystem::path(command.model), options, output);
+  return command.emit == "artifact" ? write_artifact(command, options) : write_folder(command, options);
 }
 
 }  // namespace
@@ -34,29 +61,17 @@ void compile(const CompileCommand& command) {
   refuse_overwriting(command, command.output);
   refuse_overwriting(command, command.report);
   refuse_overwriting(command, command.weights);
-  if (!command.weights.empty() &&
-      std::filesystem::weakly_canonical(std::filesystem::absolute(command.weights)) ==
-          std::filesystem::weakly_canonical(std::filesystem::absolute(command.output))) {
-    throw invalid_input("the weights and the artifact need different files");
-  }
-  // Opened first, so that a bad path fails before the work is done.
-  AtomicFile artifact(command.output);
-  std::optional<AtomicFile> report_file, weights;
-  if (!command.weights.empty()) weights.emplace(command.weights);
+  std::optional<AtomicFile> report_file;
   if (!command.report.empty()) report_file.emplace(command.report);
-
-  const driver::Report report =
-      compile_with_progress(command, artifact.file(), weights ? &weights->file() : nullptr);
+  const driver::Report report = compile_with_progress(command);
   if (report_file) {
     report_file->file().write(bytes_of(to_json(report)));
     report_file->commit();
   }
-  if (weights) weights->commit();
-  artifact.commit();
-
   for (const std::string& warning : report.warnings)
     std::cerr << "tilery: warning: " << printable(warning) << '\n';
   if (command.quiet) return;
+
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   std::cerr << fmt::format("Compiled {} in {:.1f} s: {} kernels, {} of weights, {} arena\n",
                            printable(command.output), elapsed.count(), report.kernels.size(),
@@ -67,6 +82,7 @@ void compile(const CompileCommand& command) {
   if (const auto copies = std::ranges::count_if(report.copies, is_inner); copies > 0)
     std::cerr << fmt::format("It makes {} cop{} between devices; --report lists them\n", copies,
                              copies == 1 ? "y" : "ies");
+  if (command.emit == "c") return;
   for (const auto& [name, needs] : report.variants)
     std::cerr << fmt::format("The code for {} needs {}\n", printable(name), requirements_text(needs));
 }

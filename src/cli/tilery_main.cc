@@ -23,6 +23,41 @@ driver::DimensionRange parse_range(std::string_view text) {
   return range;
 }
 
+// "sram=32K", or a name alone
+std::pair<std::string, int64_t> parse_pool(const std::string& text) {
+  const size_t sign = text.find('=');
+  if (sign == std::string::npos) return {text, INT64_MAX};
+  const std::string size = lower_case(text.substr(sign + 1));
+  const size_t end = std::min(size.find_first_not_of("0123456789"), size.size());
+  const std::string unit = size.substr(end);
+  int shift = 0;
+  for (const std::string letter : {"", "k", "m", "g"}) {
+    if (end > 0 && (unit == letter || unit == letter + "b" || unit == letter + "ib"))
+      return {text.substr(0, sign), std::min(parse_size(size.substr(0, end)), INT64_MAX >> shift) << shift};
+    shift += 10;
+  }
+  throw invalid_input("'{}' is not a size such as 4096, 32K or 2M", text.substr(sign + 1));
+}
+
+void add_emit_options(CLI::App& app, CompileCommand& command) {
+  app.add_option("--emit", command.emit, "An artifact, or a folder with code that needs no runtime")
+      ->check(CLI::IsMember({"artifact", "shared", "static", "c"}));
+  app.add_option_function<std::string>(
+      "--name", [&name = command.name](const std::string& text) { name = text; },
+      "Of the emitted files and symbols (default: the model's file's)");
+  const auto add_pools = [&](const std::string& flag, const std::string& help, auto& pools) {
+    add_repeated(app, flag, help, [flag, &pools](const Strings& texts) {
+      try {
+        for (const std::string& text : texts) pools.push_back(parse_pool(text));
+      } catch (const Error& error) {
+        throw CLI::ValidationError(flag, error.what());
+      }
+    })->type_name("NAME[=32K]");
+  };
+  add_pools("--pool", "Memory for the emitted code's workspace; earlier ones fill first", command.pools);
+  add_pools("--constant-pool", "The same for its constants", command.constant_pools);
+}
+
 void add_import_options(CLI::App& app, driver::CompileOptions& options) {
   add_bindings(app, "--shape", "Fix an input's shape", options.shapes, parse_shape)
       ->type_name("NAME=1,3,224,224");
@@ -43,6 +78,10 @@ void add_pass_options(CLI::App& app, driver::CompileOptions& options) {
       app, "--pin", "Run a node on a device such as cpu or cuda:1; NAME may end in *", options.pins,
       +[](std::string_view device) { return std::string(device); })
       ->type_name("NAME=DEVICE");
+  app.add_option_function<std::string>(
+         "--ties", [&options](const std::string& name) { options.ties = driver::parse_ties(name); },
+         "Where a half goes when integers are requantised (default: even)")
+      ->check(CLI::IsMember({"even", "up"}));
   app.add_flag_callback(
       "--no-winograd", [&options] { options.winograd = false; },
       "Compute every convolution directly, so that a NaN spreads no further than its windows");
@@ -120,9 +159,13 @@ void add_compile(CLI::App& parent) {
   driver::CompileOptions& options = command->options;
   CLI::App& app = *parent.add_subcommand("compile", "Compile an ONNX model into an artifact");
   app.add_option("model", command->model, "The ONNX file")->required();
-  app.add_option("-o,--output", command->output, "The artifact to write")->required()->type_name("FILE.tly");
-  add_repeated(app, "--target", "What to compile for; each adds variants (default: cpu, this machine's)",
-               [&options](const Strings& targets) { options.targets = targets; });
+  app.add_option("-o,--output", command->output, "The artifact to write, or the folder for --emit")
+      ->required()
+      ->type_name("FILE.tly|DIR");
+  add_emit_options(app, *command);
+  auto* target =
+      add_repeated(app, "--target", "What to compile for; each adds variants (default: cpu, this machine's)",
+                   [&options](const Strings& targets) { options.targets = targets; });
   add_import_options(app, options);
   add_pass_options(app, options);
   app.add_option_function<std::string>(
@@ -143,7 +186,10 @@ void add_compile(CLI::App& parent) {
          "Write the IR after each pass, and the assembly")
       ->type_name("DIR");
   app.add_flag("-q,--quiet", command->quiet, "Print nothing but errors");
-  app.callback([command] { compile(*command); });
+  app.callback([command, target] {
+    if (command->emit == "c" && target->empty()) command->options.targets = {"c"};
+    compile(*command);
+  });
 }
 
 void add_check(CLI::App& parent) {

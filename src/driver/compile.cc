@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "backend/c/backend.h"
 #include "backend/cpu/backend.h"
 #include "backend/gpu/backend.h"
 #include "driver/compilation.h"
@@ -58,6 +59,7 @@ runtime::Properties recorded_options(const CompileOptions& options) {
                                              : fmt::format("{}..{}", range.min, range.max));
   }
   for (const auto& [name, device] : options.pins) recorded.emplace_back("pin " + name, device);
+  if (options.ties == ops::Ties::Up) recorded.emplace_back("ties", "up");
   if (!options.winograd) recorded.emplace_back("winograd", "off");
   if (!options.output_names.empty())
     recorded.emplace_back("output-names", fmt::format("{}", fmt::join(options.output_names, ",")));
@@ -70,7 +72,9 @@ void assign_roles(std::vector<runtime::TensorInfo>& tensors, const std::vector<R
 
 std::vector<passes::Group> optimize_for(const target::System& system, graph::Graph& graph,
                                         const CompileOptions& options, Journal& journal) {
-  const cpu::Backend host(system.host.hardware, options.winograd);
+  const cpu::Backend native(system.host.hardware, options.winograd);
+  const c::Backend source;
+  const graph::Backend& host = system.c ? static_cast<const graph::Backend&>(source) : native;
   const std::vector<gpu::Backend> gpus(system.gpus.begin(), system.gpus.end());
   passes::Devices devices(host);
   devices.usual = system.listed.front();
@@ -80,7 +84,7 @@ std::vector<passes::Group> optimize_for(const target::System& system, graph::Gra
     return gpus[device.code];
   };
   devices.pins = options.pins;
-  return passes::optimize(graph, devices, observer_for(journal));
+  return passes::optimize(graph, devices, observer_for(journal), options.ties);
 }
 
 bool has_host_kernels(const std::vector<passes::Group>& groups) {
@@ -92,14 +96,23 @@ bool has_host_kernels(const std::vector<passes::Group>& groups) {
 
 }  // namespace
 
-Compilation::Compilation(const ModelSource& source, CompileOptions options)
-    : options_(std::move(options)), systems_(target::systems_of(options_.targets)) {
+ops::Ties parse_ties(std::string_view name) {
+  if (name != "even" && name != "up") throw invalid_input("ties go to 'even' or 'up', not '{}'", name);
+  return name == "up" ? ops::Ties::Up : ops::Ties::ToEven;
+}
+
+Compilation::Compilation(const ModelSource& source, const CompileOptions& options)
+    : Compilation(source, options, target::systems_of(options.targets)) {}
+
+Compilation::Compilation(const ModelSource& source, CompileOptions options,
+                         std::vector<target::System> systems)
+    : options_(std::move(options)), systems_(std::move(systems)) {
   Journal journal(options_, report_);
   journal.phase("import", 0.02, [&] { graph_ = import_model(source, options_); });
   journal.phase("count", 0.03, [&] { nominal_.emplace(graph_); });
   // The passes choose algorithms, and those decide the weights. So they run once, for the best variant.
   journal.phase("optimize", kShareOfPasses, [&] {
-    groups_ = options_.is_reference ? passes::keep_as_written(graph_)
+    groups_ = options_.is_reference ? passes::keep_as_written(graph_, options_.ties)
                                     : optimize_for(systems_.front(), graph_, options_, journal);
   });
   if (!has_host_kernels(groups_)) systems_.front().ask_nothing_of_host();
@@ -122,14 +135,17 @@ std::vector<runtime::Signature> Compilation::add_variant(const target::System& s
   journal.phase("define " + title, 0.02, [&] { program.emplace(graph_, groups_, kernels, *nominal_); });
   kernels.schedule(journal, 0.05);
   kernels.lower(journal, 0.15);
-  const native::Binary library =
-      kernels.compile(journal, system.gpus.empty() ? 0.6 : 0.2, [&] { return compile_peak_kernels(target); });
+  const native::Binary library = kernels.link(journal, system.gpus.empty() ? 0.6 : 0.2, [&] {
+    return compiled_module(compile_peak_kernels(target),
+                           {compute_peak(target.hardware).symbol, memory_peak(target.hardware).symbol});
+  });
   const std::vector<runtime::GpuCode> gpu_codes = kernels.compile_for_gpus(journal, 0.6);
 
   // Schedules decide how weights are packed, so these come second.
   Weights weights("weight-" + title, {policy.is_reference, {}, policy.cache});
   program->connect(weights);
-  const std::vector<int> weight_indices = weights.write(program->weights_read(), writer, journal, 0.6, 0.98);
+  const std::vector<int> weight_indices = weights.write(
+      program->weights_read(), [&](Bytes weight) { return writer.add_weight(weight); }, journal, 0.6, 0.98);
 
   plan::LoweredProgram lowered;
   journal.phase("plan", 1, [&] {
@@ -149,6 +165,12 @@ std::vector<runtime::Signature> Compilation::add_variant(const target::System& s
   return std::move(lowered.signatures);
 }
 
+void Compilation::finish(ArtifactWriter& writer, std::vector<runtime::Signature> signatures) const {
+  assign_roles(signatures.front().inputs, graph_.input_roles);
+  assign_roles(signatures.front().outputs, graph_.output_roles);
+  writer.finish(std::move(signatures), graph_.metadata, recorded_options(options_));
+}
+
 Report Compilation::write(File& output, const KernelPolicy& policy) const {
   Report report = report_;
   Journal journal(options_, report);
@@ -159,21 +181,22 @@ Report Compilation::write(File& output, const KernelPolicy& policy) const {
     journal.begin_part(kShareOfPasses + share * static_cast<double>(report.variants.size()), share);
     signatures = add_variant(system, policy, writer, journal, report);
   }
-  assign_roles(signatures.front().inputs, graph_.input_roles);
-  assign_roles(signatures.front().outputs, graph_.output_roles);
-  writer.finish(std::move(signatures), graph_.metadata, recorded_options(options_));
+  finish(writer, std::move(signatures));
   report.weight_bytes = writer.weight_bytes();
+  return report;
+}
+
+Report Compilation::with_records(const std::function<Report(const KernelPolicy&)>& build) const {
+  if (options_.database.empty()) return build({options_.is_reference});
+  TunedSchedules tuned(options_.database, systems_);
+  Report report = build({options_.is_reference, [&](const Kernel& kernel) { return tuned.find(kernel); }});
+  report.warnings = tuned.warnings();
   return report;
 }
 
 Report compile(const ModelSource& source, const CompileOptions& options, File& output) {
   const Compilation model(source, options);
-  if (options.database.empty()) return model.write(output, {options.is_reference});
-  TunedSchedules tuned(options.database, model.systems());
-  Report report =
-      model.write(output, {options.is_reference, [&](const Kernel& kernel) { return tuned.find(kernel); }});
-  report.warnings = tuned.warnings();
-  return report;
+  return model.with_records([&](const KernelPolicy& policy) { return model.write(output, policy); });
 }
 
 std::vector<Error> find_blockers(const std::filesystem::path& model, const CompileOptions& options) {

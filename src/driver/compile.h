@@ -11,6 +11,7 @@
 
 #include "driver/report.h"
 #include "onnx/options.h"
+#include "ops/integer.h"
 #include "support/bytes.h"
 #include "support/error.h"
 #include "support/file.h"
@@ -38,12 +39,16 @@ struct CompileOptions {
   std::filesystem::path database;                      // of tuning records; empty for none
   onnx::CustomOperators custom_operators;
   std::map<std::string, std::string> pins;  // devices, by the names of nodes; see passes::Devices
-  // For `verify`: nothing is rewritten, fused or scheduled.
+  ops::Ties ties = ops::Ties::ToEven;       // when integers are requantised
+                                            // For `verify`: nothing is rewritten, fused or scheduled.
   bool is_reference = false;
   // An empty file for the weights of at least that many bytes, which the artifact then leaves out.
   File* weights_file = nullptr;
   size_t weights_limit = 1024;
 };
+
+// "even" or "up"
+ops::Ties parse_ties(std::string_view name);
 
 // Makes a graph, afresh each time, since the passes use it up.
 using GraphSource = std::function<graph::Graph(const onnx::ImportOptions&)>;

@@ -76,7 +76,11 @@ plan::Scope HostProgram::scope_of(const graph::Graph& graph, const std::vector<p
   assert_size_limits(graph, scope);
   for (const passes::Group& group : groups) {
     switch (group.kind) {
-      case Kind::Kernel: scope.steps.push_back({call_of(group, weights, scope)}); break;
+      case Kind::Kernel: {
+        plan::KernelCall call = call_of(group, weights, scope);
+        scope.steps.emplace_back().action = std::move(call);
+        break;
+      }
       case Kind::Host: scope.steps.push_back(host_step_of(group, weights, scope)); break;
       case Kind::Weight: {
         std::vector<Weights::Id> inputs;
@@ -183,8 +187,7 @@ void HostProgram::assert_buffer_limit(const plan::KernelCall& call, const passes
       place_of(group), gpu->largest_buffer, gpu->name());
   for (const plan::TensorId argument : call.arguments) {
     const plan::Tensor& tensor = entry_.tensors[argument];
-    const expr::Expr fits = simplify(
-        less_equal(size_in_bytes(expr::Buffer("", tensor.dtype, tensor.shape)), gpu->largest_buffer));
+    const expr::Expr fits = simplify(less_equal(tensor.bytes(), gpu->largest_buffer));
     if (fits.as_integer() == 0) throw unsupported("{}", message);
     if (!fits.as_integer()) scope.assertions.push_back({fits, message});
   }

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "backend/c/backend.h"
+#include "backend/c/printer.h"
 #include "backend/cpu/backend.h"
 #include "backend/cpu/rules.h"
 #include "backend/gpu/codegen.h"
@@ -58,11 +60,14 @@ bool has_other_widths(const loop::Function& function) {
 }  // namespace
 
 loop::Schedule Kernel::apply_rules(const loop::Chooser& chooser) const {
+  if (c) return c::schedule_for_c(reference, *c);
   return gpu ? gpu::schedule_for_gpu(reference, *gpu, chooser)
              : cpu::schedule_for_cpu(reference, cpu->hardware, chooser);
 }
 
-std::string_view Kernel::backend() const { return gpu ? gpu->kind : cpu::Backend::kName; }
+std::string_view Kernel::backend() const {
+  return gpu ? gpu->kind : c ? c::Backend::kName : cpu::Backend::kName;
+}
 
 expr::Expr KernelUse::for_caller(const expr::Expr& e) const {
   return simplify(substitute(e, callers_dims(*this)));
@@ -88,12 +93,13 @@ KernelUse KernelSet::add(loop::Function function, const std::string& place, cons
   const Kernel*& kernel = by_text_[std::to_string(device.code) + to_string(general.function) +
                                    (by_hand ? loop::to_text(*by_hand) : "")];
   if (!kernel) {
-    general.function.name = fmt::format("k{}_{}", kernels_.size(), name.substr(0, kLongestName));
+    general.function.name =
+        fmt::format("{}k{}_{}", policy_.prefix, kernels_.size(), name.substr(0, kLongestName));
     const target::GpuTarget* gpu = system_.gpu_of(device);
     const target::CpuTarget* cpu = &system_.host;
     if (cpu->for_other_widths && has_other_widths(general.function)) cpu = cpu->for_other_widths.get();
-    Kernel& added =
-        kernels_.emplace_back(Kernel{std::move(general.function), gpu ? nullptr : cpu, gpu, place});
+    Kernel& added = kernels_.emplace_back(Kernel{std::move(general.function), gpu ? nullptr : cpu, gpu, place,
+                                                 system_.c ? &*system_.c : nullptr});
     if (by_hand) {
       added.origin = Kernel::Origin::Hand;
       added.steps = *by_hand;
@@ -142,8 +148,9 @@ void KernelSet::lower(Journal& journal, double done_after) {
       if (journal.dumps()) dump(journal, kernel, fmt::format("{}-{}.txt", number++, pass), to_string(after));
     };
     try {
-      kernel.lowered =
-          kernel.gpu ? gpu::lower(scheduled, *kernel.gpu, observe) : loop::lower(scheduled, observe);
+      kernel.lowered = kernel.gpu ? gpu::lower(scheduled, *kernel.gpu, observe)
+                       : kernel.c ? c::lower(scheduled, observe)
+                                  : loop::lower(scheduled, observe);
       if (kernel.gpu) kernel.grids = gpu::print(kernel.lowered.function, *kernel.gpu);
     } catch (const Error& error) {
       throw error.within(kernel.place);
@@ -152,18 +159,33 @@ void KernelSet::lower(Journal& journal, double done_after) {
   });
 }
 
-native::Binary KernelSet::compile(Journal& journal, double done_after,
-                                  const std::function<std::vector<native::Binary>()>& more_objects) {
+std::vector<const loop::Function*> KernelSet::host_functions() const {
+  std::vector<const loop::Function*> functions;
+  for (const Kernel& kernel : kernels_) {
+    if (kernel.cpu) functions.push_back(&kernel.lowered.function);
+  }
+  return functions;
+}
+
+ModulePtr KernelSet::compile(Journal& journal, double done_after, const std::function<ModulePtr()>& more) {
+  std::vector<std::string> names;
+  for (const loop::Function* function : host_functions()) names.push_back(function->name);
+  if (system_.c) {
+    const ModulePtr source = source_module(c::print_kernels(host_functions(), *system_.c), "c", names);
+    if (journal.dumps()) journal.dump(std::filesystem::path(title_) / "kernels.c", source->parts[0].contents);
+    if (more) source->import_module(more());
+    return source;
+  }
   std::vector<const Kernel*> own;
   for (const Kernel& kernel : kernels_) {
     if (kernel.cpu) own.push_back(&kernel);
   }
   std::vector<native::Binary> objects(own.size());
   std::vector<std::string> keys(own.size());
-  std::vector<native::Binary> more;
+  ModulePtr imported;
   journal.parallel_phase("generate " + title_, done_after, own.size() + 1, [&](size_t i) {
     if (i == own.size()) {
-      if (more_objects) more = more_objects();
+      if (more) imported = more();
       return;
     }
     const loop::Function& function = own[i]->lowered.function;
@@ -175,11 +197,16 @@ native::Binary KernelSet::compile(Journal& journal, double done_after,
   });
   for (size_t i = 0; policy_.cache && i < keys.size(); ++i)
     policy_.cache->emplace(std::move(keys[i]), objects[i]);
-  objects.insert(objects.end(), more.begin(), more.end());
+  const ModulePtr module = compiled_module(objects, names);
+  if (imported) module->import_module(imported);
+  return module;
+}
 
+native::Binary KernelSet::link(Journal& journal, double done_after, const std::function<ModulePtr()>& more) {
+  const ModulePtr module = compile(journal, done_after, more);
   native::Binary library;
   journal.phase("link " + title_, done_after,
-                [&] { library = native::link_shared_library(objects, system_.host.cpu); });
+                [&] { library = export_library(*module, {.cpu = system_.host.cpu}); });
   return library;
 }
 

@@ -11,6 +11,7 @@
 
 #include "backend/gpu/source/grid_printer.h"
 #include "driver/code_cache.h"
+#include "driver/modules.h"
 #include "loop/schedule/choices.h"
 #include "target/system.h"
 
@@ -24,7 +25,8 @@ struct Kernel {
   // One of these two is null.
   const target::CpuTarget* cpu;
   const target::GpuTarget* gpu;
-  std::string place;  // how messages refer to it
+  std::string place;                   // how messages refer to it
+  const target::CTarget* c = nullptr;  // if set, it is printed as C, and `cpu` only says where that is built
   Origin origin = Origin::Default;
   loop::Trace steps;  // unless the rules make the schedule
   std::optional<loop::Schedule> schedule;
@@ -56,6 +58,7 @@ struct KernelPolicy {
   // May be empty. It gives a trace that replays on the kernel, or nothing to leave that to the rules.
   std::function<std::optional<loop::Trace>(const Kernel&)> tuned;
   CodeCache* cache = nullptr;
+  std::string prefix;  // of their symbols
 };
 
 // The kernels of one variant. Equal functions for one target are one kernel.
@@ -74,11 +77,11 @@ class KernelSet {
   // Each runs on all cores. They take the compilation to `done_after`.
   void schedule(Journal& journal, double done_after);
   void lower(Journal& journal, double done_after);
-  // The host's library. `more_objects`, if given, runs as one more job, and the library gets what it returns
-  // too.
-  native::Binary compile(Journal& journal, double done_after,
-                         const std::function<std::vector<native::Binary>()>& more_objects = {});
-
+  // The host's code. `more`, if given, runs as one more job, and the module imports what it returns.
+  ModulePtr compile(Journal& journal, double done_after, const std::function<ModulePtr()>& more = {});
+  // The same as a shared library.
+  native::Binary link(Journal& journal, double done_after, const std::function<ModulePtr()>& more = {});
+  std::vector<const loop::Function*> host_functions() const;
   // That of each of the system's GPUs.
   std::vector<runtime::GpuCode> compile_for_gpus(Journal& journal, double done_after);
 

@@ -37,7 +37,7 @@ std::vector<CopyReport> report_copies(const plan::Program& program) {
   std::vector<CopyReport> copies;
   const auto add = [&](const plan::Tensor& tensor, std::string from, std::string to,
                        std::vector<std::string> names) {
-    const expr::Expr bytes = simplify(size_in_bytes(expr::Buffer("", tensor.dtype, tensor.shape)));
+    const expr::Expr bytes = simplify(tensor.bytes());
     copies.push_back({std::move(from), std::move(to), std::move(names), to_string(bytes)});
   };
   for (const plan::Tensor& tensor : entry.tensors) {

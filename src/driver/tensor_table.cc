@@ -55,7 +55,8 @@ TensorId TensorTable::on(Device device, const Value& value, plan::Scope& scope) 
   there.device = device;
   if (!holders.is_callers) there.source = plan::Temporary{};
   const TensorId copy = holders.tensors.emplace_back(entry_.add(std::move(there)));
-  if (!holders.is_callers) scope.steps.emplace_back().action = plan::Transfer{home, copy, holders.nodes};
+  if (!holders.is_callers)
+    scope.steps.emplace_back().action.emplace<plan::Transfer>(home, copy, holders.nodes);
   return shown_as(value, copy);
 }
 

@@ -8,14 +8,14 @@ std::vector<std::string> target_keys(const std::vector<target::System>& systems)
   std::vector<std::string> keys;
   for (const target::System& system : systems) {
     for (const target::GpuTarget& gpu : system.gpus) add_once(keys, records::target_key(gpu));
-    add_once(keys, records::target_key(system.host));
+    add_once(keys, system.c ? "c" : records::target_key(system.host));
     if (system.host.for_other_widths) add_once(keys, records::target_key(*system.host.for_other_widths));
   }
   return keys;
 }
 
 std::string target_key(const Kernel& kernel) {
-  return kernel.gpu ? records::target_key(*kernel.gpu) : records::target_key(*kernel.cpu);
+  return kernel.gpu ? records::target_key(*kernel.gpu) : kernel.c ? "c" : records::target_key(*kernel.cpu);
 }
 
 loop::Trace checked_trace(const Kernel& kernel, const std::vector<std::string>& steps) {

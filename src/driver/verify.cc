@@ -31,6 +31,7 @@ CompileOptions options_of(const runtime::Runnable& artifact) {
   CompileOptions options{.is_reference = true};
   for (const auto& [key, value] : artifact.manifest().options) {
     const std::string name = key.substr(key.find(' ') + 1);
+    if (key == "ties") options.ties = parse_ties(value);
     if (key.starts_with("shape ")) options.shapes[name] = numbers_in(value);
     if (key.starts_with("dim ")) {
       const std::vector<int64_t> ends = numbers_in(value);

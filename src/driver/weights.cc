@@ -119,17 +119,17 @@ std::vector<Weights::Id> Weights::add_derived(loop::Function function, std::vect
   return outputs;
 }
 
-std::vector<int> Weights::write(std::span<const Id> wanted, ArtifactWriter& writer, Journal& journal,
+std::vector<int> Weights::write(std::span<const Id> wanted, const Sink& add, Journal& journal,
                                 double done_before, double done_after) {
   const double compiled = (done_before + done_after) / 2;
   kernels_.schedule(journal, done_before);
   kernels_.lower(journal, done_before);
-  const native::Binary library = kernels_.compile(journal, compiled);
+  const native::Binary library = kernels_.link(journal, compiled);
   std::vector<int> indices;
   journal.phase("write weights", done_after, [&] {
     Evaluator evaluator(*this, wanted, library);
     for (const Id id : wanted) {
-      indices.push_back(writer.add_weight(evaluator.take(id).bytes));
+      indices.push_back(add(evaluator.take(id).bytes));
       journal.advance(static_cast<double>(indices.size()) / static_cast<double>(wanted.size()));
     }
   });

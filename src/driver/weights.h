@@ -1,6 +1,5 @@
 #pragma once
 
-#include "driver/artifact_writer.h"
 #include "driver/kernel_set.h"
 #include "graph/value.h"
 
@@ -21,9 +20,11 @@ class Weights {
   // The outputs of `function`, given a weight for each of its inputs.
   std::vector<Id> add_derived(loop::Function function, std::vector<Id> inputs);
 
-  // Writes these weights, and returns the index of each in the artifact.
-  std::vector<int> write(std::span<const Id> wanted, ArtifactWriter& writer, Journal& journal,
-                         double done_before, double done_after);
+  // Keeps a weight, and returns its index.
+  using Sink = std::function<int(Bytes)>;
+  // Gives these weights to `add`, and returns the index of each.
+  std::vector<int> write(std::span<const Id> wanted, const Sink& add, Journal& journal, double done_before,
+                         double done_after);
 
  private:
   struct Recipe {

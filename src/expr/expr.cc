@@ -20,7 +20,7 @@ bool is_lane_reduction(Op op) { return op >= Op::SumLanes; }
 size_t arity(Op op) {
   if (has_condition(op) || op == Op::MulAdd) return 3;
   if (op == Op::Neg || op == Op::Abs || op == Op::Not) return 1;
-  return op < Op::Floor || op == Op::Pow ? 2 : 1;
+  return op < Op::Floor || op == Op::Pow || op == Op::DotPairs ? 2 : 1;
 }
 
 bool accepts(Op op, DType type) {

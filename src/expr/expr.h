@@ -77,7 +77,9 @@ enum class Op : uint8_t {
   Broadcast,   // (scalar)
   Ramp,        // (base, stride): base, base + stride, ...
   MaskedLoad,  // (flat index, mask); lanes that are masked off read nothing and are zero
-  SumLanes,    // these four fold a vector into a scalar
+  // Each int32 lane holds two int16, and gives the sum of their two products.
+  DotPairs,
+  SumLanes,  // these four fold a vector into a scalar
   ProductLanes,
   MinLanes,
   MaxLanes,

@@ -11,17 +11,19 @@ namespace tilery::expr {
 namespace {
 
 // In the order of the enumeration.
-constexpr auto kNames = std::to_array<std::string_view>(
-    {"constant",  "variable",  "load",    "cast",        "bitcast",   "+",
-     "-",         "*",         "/",       "rem",         "//",        "%",
-     "min",       "max",       "mul_add", "neg",         "abs",       "==",
-     "<",         "<=",        "&",       "|",           "^",         "not",
-     "<<",        ">>",        "select",  "if",          "checked",   "floor",
-     "ceil",      "round",     "sqrt",    "exp",         "log",       "tanh",
-     "erf",       "pow",       "sin",     "cos",         "tan",       "asin",
-     "acos",      "atan",      "sinh",    "cosh",        "asinh",     "acosh",
-     "atanh",     "broadcast", "ramp",    "masked_load", "sum_lanes", "product_lanes",
-     "min_lanes", "max_lanes"});
+constexpr auto kNames =
+    std::to_array<std::string_view>({"constant",  "variable",    "load",      "cast",      "bitcast",
+                                     "+",         "-",           "*",         "/",         "rem",
+                                     "//",        "%",           "min",       "max",       "mul_add",
+                                     "neg",       "abs",         "==",        "<",         "<=",
+                                     "&",         "|",           "^",         "not",       "<<",
+                                     ">>",        "select",      "if",        "checked",   "floor",
+                                     "ceil",      "round",       "sqrt",      "exp",       "log",
+                                     "tanh",      "erf",         "pow",       "sin",       "cos",
+                                     "tan",       "asin",        "acos",      "atan",      "sinh",
+                                     "cosh",      "asinh",       "acosh",     "atanh",     "broadcast",
+                                     "ramp",      "masked_load", "dot_pairs", "sum_lanes", "product_lanes",
+                                     "min_lanes", "max_lanes"});
 static_assert(kNames.size() == static_cast<size_t>(Op::MaxLanes) + 1);
 
 constexpr int kNotInfix = 9;

@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 #include <vector>
+#include "support/dtype.h"
 
 namespace tilery::graph {
 
@@ -24,6 +25,10 @@ class Backend {
   virtual bool wants_channels_last(const Node& node) const = 0;
   // The tile for a convolution that could use Winograd's algorithm; empty to compute it directly.
   virtual std::vector<int64_t> winograd_tile(const Node& conv) const = 0;
+  // The type in which a quantised value enters a product.
+  virtual DType factor_type() const { return DType::Int8; }
+  // Whether a table of a function's 256 values is faster than computing them in floats.
+  virtual bool wants_tables() const { return false; }
   // Whether two kernels should be one, so that the value between them need never be stored whole.
   virtual bool wants_chain(Nodes producer, const Value& between, Nodes consumer) const = 0;
   // With the sizes that the back end plans for in place of dimensions.

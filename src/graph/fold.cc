@@ -86,6 +86,8 @@ std::optional<Values> fold(Builder& builder, const Node& node) {
   if (results_have_at_most(node, 0)) return empty_constants(node);
   if (!std::ranges::all_of(node.inputs, has_known_elements)) return std::nullopt;
 
+  // A vector may be an operand that must be known, and is too small to matter.
+  if (node.op.decodes_weights() && node.inputs[0].rank() > 1) return std::nullopt;
   bool all_constant = std::ranges::all_of(node.inputs, &Value::storage);
   if (all_constant && node.op.structure() == Structure::Reshape &&
       total_bytes(node.results) == total_bytes(node.inputs)) {

@@ -7,8 +7,8 @@
 //   bool operator==(const Self&) const;
 //
 // One with several results returns vectors from both, and `compute` takes `Types results`. Where they apply,
-// it also has `attributes`, `reduced_axes`, `permuted`, `schedule` and `may_widen_weights`, as described in
-// class Operator.
+// it also has `attributes`, `reduced_axes`, `permuted`, `schedule`, `may_widen_weights` and
+// `decodes_weights`, as described in class Operator.
 #pragma once
 
 #include <concepts>
@@ -94,6 +94,8 @@ class Operator {
   // larger.
   bool may_widen_weights() const { return self_->may_widen_weights(); }
 
+  // Whether it widens weights that must stay as they are stored, however small.
+  bool decodes_weights() const { return self_->decodes_weights(); }
   // The steps that a user gave an Opaque operator. Null leaves them to the back end.
   const loop::Trace* schedule() const { return self_->schedule(); }
 
@@ -116,6 +118,7 @@ class Operator {
     virtual Axes reduced_axes() const = 0;
     virtual std::optional<Operator> permuted(const Axes& order) const = 0;
     virtual bool may_widen_weights() const = 0;
+    virtual bool decodes_weights() const = 0;
     virtual const loop::Trace* schedule() const = 0;
     virtual bool equals(const Operator& other) const = 0;
   };
@@ -156,6 +159,10 @@ struct Operator::Holder final : Interface {
   }
   bool may_widen_weights() const override {
     if constexpr (requires { Definition::may_widen_weights; }) return Definition::may_widen_weights;
+    return false;
+  }
+  bool decodes_weights() const override {
+    if constexpr (requires { Definition::decodes_weights; }) return Definition::decodes_weights;
     return false;
   }
   const loop::Trace* schedule() const override {

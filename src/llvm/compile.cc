@@ -8,6 +8,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/ErrorHandling.h>
 #include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Utils/ModuleUtils.h>
 
 #include <mutex>
 
@@ -15,6 +16,7 @@
 #include "llvm/machine.h"
 #include "llvm/stubs.h"
 #include "loop/printer.h"
+#include "support/bytes.h"
 #include "support/error.h"
 
 namespace tilery::native {
@@ -109,6 +111,34 @@ std::string generate_kernel(const loop::Function& lowered, const Cpu& cpu, llvm:
   });
 }
 
+void add_constant(llvm::Module& module, const Constant& constant) {
+  // Something must stand at the address of an empty one.
+  llvm::Constant* value =
+      llvm::ConstantDataArray::getString(module.getContext(), constant.contents, constant.contents.empty());
+  const bool is_named = !constant.symbol.empty();
+  auto* global = new llvm::GlobalVariable(
+      module, value->getType(), /*isConstant=*/true,
+      is_named ? llvm::GlobalValue::ExternalLinkage : llvm::GlobalValue::PrivateLinkage, value,
+      constant.symbol);
+  if (is_named) global->setVisibility(llvm::GlobalValue::ProtectedVisibility);
+  global->setAlignment(llvm::Align(kBufferAlignment));
+  global->setSection(constant.section);
+}
+
+void add_registration(llvm::Module& module, std::span<const std::string> functions) {
+  llvm::IRBuilder<> b(module.getContext());
+  auto* start = llvm::Function::Create(llvm::FunctionType::get(b.getVoidTy(), false),
+                                       llvm::Function::InternalLinkage, "tilery.register", module);
+  b.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "entry", start));
+  const auto add =
+      module.getOrInsertFunction("tilery_register_function", b.getVoidTy(), b.getPtrTy(), b.getPtrTy());
+  for (const std::string& name : functions)
+    b.CreateCall(add, {b.CreateGlobalString(name), declare_kernel(module, name)});
+  b.CreateRetVoid();
+  constexpr int kFirstPriorityForPrograms = 101;
+  llvm::appendToGlobalCtors(module, start, kFirstPriorityForPrograms);
+}
+
 Binary binary(const std::string& bytes) {
   const auto view = std::as_bytes(std::span(bytes));
   return {view.begin(), view.end()};
@@ -122,6 +152,14 @@ Binary compile(const loop::Function& lowered, const Cpu& cpu) {
 
 std::string compile_to_assembly(const loop::Function& lowered, const Cpu& cpu) {
   return generate_kernel(lowered, cpu, llvm::CodeGenFileType::AssemblyFile);
+}
+
+Binary compile_data(std::span<const Constant> constants, std::span<const std::string> registered,
+                    const Cpu& cpu) {
+  return binary(generate(cpu, llvm::CodeGenFileType::ObjectFile, [&](llvm::Module& module) {
+    for (const Constant& constant : constants) add_constant(module, constant);
+    if (!registered.empty()) add_registration(module, registered);
+  }));
 }
 
 Binary compile_stubs(std::span<const std::string> names, const Cpu& cpu) {

@@ -17,7 +17,14 @@ Binary compile(const loop::Function& lowered, const Cpu& cpu);
 // The same code as text.
 std::string compile_to_assembly(const loop::Function& lowered, const Cpu& cpu);
 
-// A shared library. It needs no toolchain or system files, and imports only what llvm/math_library.h lists.
-Binary link_shared_library(std::span<const Binary> objects, const Cpu& cpu);
+struct Constant {
+  std::string_view symbol;  // empty for one that is found by its section
+  std::string_view contents;
+  std::string_view section;  // empty for the usual one
+};
+// An object file of constants. When the program starts, it gives the functions in `registered` to the
+// runtime.
+Binary compile_data(std::span<const Constant> constants, std::span<const std::string> registered,
+                    const Cpu& cpu);
 
 }  // namespace tilery::native

@@ -47,6 +47,8 @@ bool is_plain_linux(const std::string& triple) {
   return system.isOSLinux() && !system.isAndroid() && !has_short_pointers;
 }
 
+bool uses_elf(const std::string& triple) { return parsed(triple).isOSBinFormatELF(); }
+
 std::vector<std::string> back_ends() {
   std::vector<std::string> names;
   for (int number = llvm::Triple::UnknownArch + 1; number <= llvm::Triple::LastArchType; ++number) {

@@ -14,6 +14,8 @@ struct Cpu {
   std::vector<std::string> features;  // all that the code may use, beyond the architecture's baseline
   int vector_bits = 0;                // the length of SVE's vectors, or the least of RISC-V's
   bool fuses_multiply_adds = true;    // where it has an instruction for that
+  bool is_freestanding = false;       // no runtime loads the code, so it may use all that `name` has
+
   bool operator==(const Cpu&) const = default;
 };
 
@@ -26,6 +28,7 @@ std::string architecture_of(const std::string& triple);
 // Whether programs there are linked to a C library as on a desktop Linux, which rules out Android.
 bool is_plain_linux(const std::string& triple);
 
+bool uses_elf(const std::string& triple);
 // The architectures that this LLVM can generate code for, under their names in a triple.
 std::vector<std::string> back_ends();
 bool has_back_end(const std::string& triple);

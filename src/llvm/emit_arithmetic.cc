@@ -161,6 +161,22 @@ Value* convert(Builder& b, DType from, DType to, llvm::Type* result, Value* x) {
   return b.CreateIntCast(x, result, is_signed_integer(from));
 }
 
+// In the form that x86 has an instruction for.
+Value* dot_pairs(Builder& b, Value* x, Value* y) {
+  const int lanes = lanes_of(x);
+  const auto widened = [&](Value* pairs) {
+    return b.CreateSExt(b.CreateBitCast(pairs, llvm::FixedVectorType::get(b.getInt16Ty(), 2 * lanes)),
+                        llvm::FixedVectorType::get(b.getInt32Ty(), 2 * lanes));
+  };
+  Value* products = b.CreateMul(widened(x), widened(y));
+  const auto every_other = [&](int first) {
+    llvm::SmallVector<int> chosen(lanes);
+    for (int i = 0; i < lanes; ++i) chosen[i] = first + 2 * i;
+    return b.CreateShuffleVector(products, chosen);
+  };
+  return b.CreateAdd(every_other(0), every_other(1));
+}
+
 // Combines the halves of a vector until one lane is left.
 Value* fold_lanes(Builder& b, Op op, DType type, Value* x) {
   if (type == DType::Bool && op == Op::Max) return b.CreateOrReduce(x);
@@ -188,6 +204,7 @@ Value* emit_arithmetic(Builder& b, const Expr& e, llvm::Type* result, Values ope
       return b.CreateAdd(
           b.CreateVectorSplat(e.lanes(), operands[0]),
           b.CreateMul(b.CreateVectorSplat(e.lanes(), operands[1]), b.CreateStepVector(result)));
+    case Op::DotPairs: return dot_pairs(b, operands[0], operands[1]);
     case Op::SumLanes: return fold_lanes(b, Op::Add, type, operands[0]);
     case Op::ProductLanes: return fold_lanes(b, Op::Mul, type, operands[0]);
     case Op::MinLanes: return fold_lanes(b, Op::Min, type, operands[0]);

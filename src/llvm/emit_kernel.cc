@@ -3,6 +3,8 @@
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include <map>
+
 #include "llvm/emit_expr.h"
 #include "loop/walk.h"
 #include "support/error.h"
@@ -20,6 +22,25 @@ struct Captures {
   std::vector<Buffer> buffers;
   std::vector<Expr> variables;
 };
+
+// The `parallel_for` of a context that is followed by the address of scratch memory, and uses no other
+// thread.
+llvm::Function* serial_for(llvm::Module& module) {
+  constexpr const char* kName = "tilery.serial_for";
+  if (llvm::Function* defined = module.getFunction(kName)) return defined;
+  llvm::IRBuilder<> b(module.getContext());
+  llvm::Type* pointer = b.getPtrTy();
+  auto* function = llvm::Function::Create(
+      llvm::FunctionType::get(b.getInt32Ty(), {pointer, pointer, pointer, b.getInt64Ty()}, false),
+      llvm::Function::InternalLinkage, kName, module);
+  b.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "entry", function));
+  auto* task =
+      llvm::FunctionType::get(b.getInt32Ty(), {pointer, b.getInt64Ty(), b.getInt64Ty(), pointer}, false);
+  Value* scratch = b.CreateLoad(pointer, b.CreateConstGEP1_64(pointer, function->getArg(0), 1));
+  b.CreateRet(b.CreateCall(task, function->getArg(1),
+                           {function->getArg(2), b.getInt64(0), function->getArg(3), scratch}));
+  return function;
+}
 
 // One LLVM function, whose parameters are its captures followed by some of its own. Every buffer is a
 // `noalias` parameter, which is what lets LLVM keep values in registers across stores.
@@ -44,9 +65,15 @@ class FunctionEmitter {
   }
 
   // Its own parameter is the context.
-  llvm::Function* define_kernel(const loop::Body& body) {
+  llvm::Function* define_kernel(const loop::Function& kernel) {
     context_ = own_;
-    emit(body);
+    for (const Buffer& constant : kernel.constants) {
+      auto* global = new llvm::GlobalVariable(module_, b_.getInt8Ty(), /*isConstant=*/true,
+                                              llvm::GlobalValue::ExternalLinkage, nullptr, constant.name());
+      global->setVisibility(llvm::GlobalValue::ProtectedVisibility);
+      exprs_.pointers[constant] = global;
+    }
+    emit(kernel.body);
     b_.CreateRet(b_.getInt32(0));
     return function_;
   }
@@ -118,6 +145,20 @@ class FunctionEmitter {
     }
   }
 
+  void operator()(const loop::Call& call) {
+    std::vector<Value*> buffers, dims;
+    for (const Expr& place : call.places) buffers.push_back(address_of(place));
+    for (const Expr& dim : call.dims) dims.push_back(exprs_.emit(dim));
+    Value* scratch =
+        call.scratch.defined() ? address_of(call.scratch) : llvm::ConstantPointerNull::get(b_.getPtrTy());
+    Value* alone = arguments(kAlone, b_.getPtrTy(), {serial_for(module_), scratch});
+    Value* status =
+        b_.CreateCall(declare_kernel(module_, call.kernel),
+                      {arguments(kBuffers, b_.getPtrTy(), buffers), arguments(kDims, b_.getInt64Ty(), dims),
+                       b_.CreateSelect(b_.CreateIsNull(context_), alone, context_)});
+    exprs_.return_unless(b_.CreateIsNull(status), b_.CreateAdd(status, b_.getInt32(call.first_check)));
+  }
+
   void operator()(const loop::Prefetch& prefetch) {
     // For reading, into the second-level cache, as data.
     b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
@@ -128,6 +169,20 @@ class FunctionEmitter {
  private:
   void emit(const loop::Body& body) {
     for (const loop::Stmt& stmt : body) std::visit(*this, stmt.node);
+  }
+
+  Value* address_of(const Expr& place) {
+    return exprs_.address(place.buffer(), exprs_.emit(place.operand(0)));
+  }
+
+  // Calls share these arrays, one for each length.
+  enum Array { kBuffers, kDims, kAlone };
+  Value* arguments(Array which, llvm::Type* element, llvm::ArrayRef<Value*> values) {
+    Value*& array = arrays_[{which, values.size()}];
+    if (!array) array = stack_slot(llvm::ArrayType::get(element, values.size()));
+    for (size_t i = 0; i < values.size(); ++i)
+      b_.CreateStore(values[i], b_.CreateConstGEP1_64(element, array, i));
+    return array;
   }
 
   void emit_between(llvm::BasicBlock* start, const loop::Body& body, llvm::BasicBlock* next) {
@@ -232,9 +287,16 @@ class FunctionEmitter {
   llvm::Argument* own_;
   Value* context_ = nullptr;
   Value* scratch_ = nullptr;
+  std::map<std::pair<Array, size_t>, Value*> arrays_;
 };
 
 }  // namespace
+
+llvm::Function* declare_kernel(llvm::Module& module, const std::string& name) {
+  llvm::IRBuilder<> b(module.getContext());
+  return llvm::cast<llvm::Function>(
+      module.getOrInsertFunction(name, b.getInt32Ty(), b.getPtrTy(), b.getPtrTy(), b.getPtrTy()).getCallee());
+}
 
 void emit_kernel(llvm::Module& module, const loop::Function& function) {
   llvm::IRBuilder<> b(module.getContext());
@@ -242,11 +304,9 @@ void emit_kernel(llvm::Module& module, const loop::Function& function) {
   Captures parameters{function.inputs, function.dims};
   parameters.buffers.insert(parameters.buffers.end(), function.outputs.begin(), function.outputs.end());
   llvm::Function* body =
-      FunctionEmitter(module, function.name + ".body", parameters, {pointer}).define_kernel(function.body);
+      FunctionEmitter(module, function.name + ".body", parameters, {pointer}).define_kernel(function);
 
-  auto* kernel =
-      llvm::Function::Create(llvm::FunctionType::get(b.getInt32Ty(), {pointer, pointer, pointer}, false),
-                             llvm::Function::ExternalLinkage, function.name, module);
+  llvm::Function* kernel = declare_kernel(module, function.name);
   b.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "entry", kernel));
   std::vector<Value*> arguments;
   auto unpack = [&](Value* array, llvm::Type* element, size_t count) {

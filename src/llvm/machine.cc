@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "support/error.h"
+#include "support/lists.h"
 
 namespace tilery::native {
 namespace {
@@ -31,12 +32,13 @@ std::string feature_string(const Cpu& cpu) {
   return text;
 }
 
-// Floats are passed in their own registers everywhere, as the C libraries of Linux expect.
+// On Linux, floats are passed in their own registers, as its C libraries expect.
 llvm::TargetOptions options_for(const Cpu& cpu) {
   llvm::TargetOptions options;
   const std::string architecture = architecture_of(cpu.triple);
-  if (architecture == "riscv64") options.MCOptions.ABIName = "lp64d";
-  if (architecture == "arm") options.FloatABIType = llvm::FloatABI::Hard;
+  if (architecture == "riscv64" && has(cpu.features, "d")) options.MCOptions.ABIName = "lp64d";
+  if (architecture == "arm" && cpu.triple.ends_with("hf")) options.FloatABIType = llvm::FloatABI::Hard;
+  options.UseInitArray = true;
   if (!cpu.fuses_multiply_adds) options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   return options;
 }
@@ -64,7 +66,8 @@ const llvm::Target& back_end_for(const std::string& triple) {
 std::unique_ptr<llvm::TargetMachine> make_machine(const Cpu& cpu) {
   return std::unique_ptr<llvm::TargetMachine>(
       back_end_for(cpu.triple)
-          .createTargetMachine(triple_argument(cpu.triple), baseline_cpu(cpu.triple), feature_string(cpu),
+          .createTargetMachine(triple_argument(cpu.triple),
+                               cpu.is_freestanding ? cpu.name : baseline_cpu(cpu.triple), feature_string(cpu),
                                options_for(cpu), llvm::Reloc::PIC_, std::nullopt,
                                llvm::CodeGenOptLevel::Default));
 }

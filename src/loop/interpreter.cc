@@ -97,6 +97,7 @@ class Interpreter {
 
   void operator()(const Allocate& allocation) { storage_.erase(allocation.buffer); }
   void operator()(const Prefetch&) {}
+  void operator()(const Call& call) { throw internal_error("{} is not there to call", call.kernel); }
   void operator()(const Intrinsic& call) { throw internal_error("{} needs a GPU", call.name()); }
 
  private:

@@ -180,8 +180,19 @@ struct Intrinsic {
   std::string_view name() const { return kNames.at(static_cast<size_t>(kind)); }
 };
 
+// Runs a kernel, from a host program that is compiled ahead of time. If the kernel's check number i fails, so
+// does the program's check `first_check + i`.
+struct Call {
+  std::string kernel;
+  std::vector<Expr> places;  // as for an Intrinsic, one for each of the kernel's buffers
+  std::vector<Expr> dims;
+  Expr scratch;  // a place for one worker; undefined if the kernel needs none
+  int first_check = 0;
+  std::string comment;
+};
+
 struct Stmt {
-  std::variant<Block, For, While, If, Let, Store, Allocate, Prefetch, Intrinsic> node;
+  std::variant<Block, For, While, If, Let, Store, Allocate, Prefetch, Intrinsic, Call> node;
 
   template <class Kind>
   Kind* as() {

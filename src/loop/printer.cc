@@ -110,6 +110,10 @@ class Printer {
     line(fmt::format("allocate {} {}", declaration(allocation.buffer), place));
   }
 
+  void operator()(const Call& call) {
+    line(fmt::format("call {}{} with {}", call.kernel, to_string(call.places), to_string(call.dims)));
+  }
+
   void operator()(const Intrinsic& call) {
     line(fmt::format("{}{}{}", call.name(), to_string(call.places),
                      call.count > 0 ? fmt::format(" {}", call.count) : ""));

@@ -57,6 +57,11 @@ std::vector<Expr*> exprs_of(Stmt& stmt) {
                  },
                  [&](Allocate& allocation) { exprs = {&allocation.scratch_offset}; },
                  [&](Prefetch& prefetch) { exprs = {&prefetch.index}; },
+                 [&](Call& call) {
+                   for (Expr& place : call.places) exprs.push_back(&place);
+                   for (Expr& dim : call.dims) exprs.push_back(&dim);
+                   exprs.push_back(&call.scratch);
+                 },
                  [&](Intrinsic& call) {
                    for (Expr& place : call.places) exprs.push_back(&place);
                  }},
@@ -113,6 +118,8 @@ std::vector<Expr> loads_in(const Expr& e) {
   });
   return loads;
 }
+
+Expr without_cast(const Expr& e) { return e.op() == expr::Op::Cast ? e.operand(0) : e; }
 
 Expr with_flat_loads(const Expr& value, expr::Analyzer& analyzer) {
   return analyzer.simplify(rewrite(value, [](const Expr& e) {

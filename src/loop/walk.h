@@ -36,6 +36,8 @@ void replace_loads(Body& body, const Buffer& buffer, const std::function<Expr(co
 
 // The distinct loads in an expression, inner ones first.
 std::vector<Expr> loads_in(const Expr& e);
+// What `e` converts, if it is a conversion.
+Expr without_cast(const Expr& e);
 // The value with each load's indices made one, to show how memory is walked.
 Expr with_flat_loads(const Expr& value, expr::Analyzer& analyzer);
 // How many loads are contiguous along a variable, less those that jump.

@@ -56,7 +56,7 @@ Converter lp_pool(bool is_global) {
     Value powers =
         g.add(ops::kPow, {g.add(ops::kAbs, {ops::cast(g, x, working)}), graph::scalar(working, p)});
     Value sums = is_global ? ops::reduce(g, Kind::Sum, powers, spatial_axes(x))
-                           : ops::sum_pool(g, powers, read_pool_window(node));
+                           : g.add(ops::SumPool{read_pool_window(node)}, {powers});
     return {ops::cast(g, g.add(ops::kPow, {sums, graph::scalar(working, 1 / p)}), x.dtype())};
   };
 }

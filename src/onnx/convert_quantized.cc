@@ -1,4 +1,6 @@
 // Quantisation, and products of quantised tensors. Those of integers are exact, in int32.
+#include <algorithm>
+
 #include "expr/printer.h"
 #include "onnx/converters.h"
 #include "onnx/tensor_reader.h"
@@ -56,9 +58,10 @@ Values quantize_linear(Builder& g, NodeReader& node) {
   Value zero_point = linear_parameter(g, node, node.optional_input(2));
   DType precision = ops::arithmetic_type(type_attribute(node, "precision", scale.dtype()));
   if (!is_float(precision)) precision = DType::Float64;
-  Value steps = g.add(ops::kDiv, {ops::cast(g, node.input(0), precision), ops::cast(g, scale, precision)});
+
   DType to = type_attribute(node, "output_dtype", zero_point.defined() ? zero_point.dtype() : DType::UInt8);
-  return {ops::quantize(g, steps, zero_point, to, {.saturates = node.flag("saturate", true)})};
+  return {ops::quantize(g, ops::cast(g, node.input(0), precision), ops::cast(g, scale, precision), zero_point,
+                        to, {.saturates = node.flag("saturate", true)})};
 }
 
 Values dequantize_linear(Builder& g, NodeReader& node) {
@@ -82,8 +85,8 @@ Values dynamic_quantize_linear(Builder& g, NodeReader& node) {
   // The formula divides by 0 when x is all zeros.
   Value scale = g.add(ops::Where{}, {g.add(ops::kEqual, {range, zero}), scalar(x.dtype(), 1),
                                      g.add(ops::kDiv, {range, scalar(x.dtype(), UINT8_MAX)})});
-  Value zero_point = ops::quantize(g, g.add(ops::kDiv, {g.add(ops::kNeg, {least}), scale}), {}, DType::UInt8);
-  return {ops::quantize(g, g.add(ops::kDiv, {x, scale}), zero_point, DType::UInt8), scale, zero_point};
+  Value zero_point = ops::quantize(g, g.add(ops::kNeg, {least}), scale, {}, DType::UInt8);
+  return {ops::quantize(g, x, scale, zero_point, DType::UInt8), scale, zero_point};
 }
 
 // A factor of a product, less its zero point.
@@ -110,12 +113,38 @@ Value requantize(Builder& g, NodeReader& node, const Value& sums, const Value& u
   Value scale = ops::cast(g, ops::reshape(g, node.input(6), {}), DType::Float32);
   Value zero_point = ops::reshape(g, node.input(7), {});
   Value steps = g.add(ops::kMul, {ops::cast(g, sums, DType::Float32), g.add(ops::kDiv, {unit, scale})});
-  return ops::quantize(g, ops::reshape(g, steps, sums.shape()), zero_point, zero_point.dtype());
+  return ops::quantize(g, ops::reshape(g, steps, sums.shape()), scalar(DType::Float32, 1), zero_point,
+                       zero_point.dtype());
 }
 
 Value product_of_scales(Builder& g, const Value& a, const Value& b) {
   if (!a.defined() || !b.defined()) throw invalid_model("a scale is missing");
   return g.add(ops::kMul, {ops::cast(g, a, DType::Float32), ops::cast(g, b, DType::Float32)});
+}
+
+// Whether a QLinear node can be spelled with Dequantize and Quantize, for use_integers to find: its factors
+// are integers, and its scales and zero points are known, and differ only by the channel of the result.
+bool has_known_grids(NodeReader& node) {
+  const auto is_grid = [&](size_t values, size_t scale, bool may_vary) {
+    const Values parameters{node.input(scale), node.input(scale + 1)};
+    return (node.input(values).dtype() == DType::Int8 || node.input(values).dtype() == DType::UInt8) &&
+           parameters[0].dtype() == DType::Float32 && std::ranges::all_of(parameters, [&](const Value& p) {
+             return p.storage() && (is_single(p) || (may_vary && p.rank() == 1));
+           });
+  };
+  return node.input(3).rank() > 1 && is_grid(0, 1, false) && is_grid(3, 4, true) && is_grid(7, 6, false);
+}
+
+// Input `i`, whose scale and zero point follow it.
+Value real_factor(Builder& g, NodeReader& node, size_t i, int64_t axis) {
+  const Value x = node.input(i);
+  return ops::dequantize(g, x, along_axis(g, node.input(i + 1), x, axis),
+                         along_axis(g, node.input(i + 2), x, axis), DType::Float32);
+}
+
+Value quantized_result(Builder& g, NodeReader& node, const Value& real) {
+  return ops::quantize(g, real, ops::reshape(g, node.input(6), {}), ops::reshape(g, node.input(7), {}),
+                       node.input(7).dtype());
 }
 
 Values matmul_integer(Builder& g, NodeReader& node) {
@@ -126,6 +155,9 @@ Values matmul_integer(Builder& g, NodeReader& node) {
 }
 
 Values qlinear_matmul(Builder& g, NodeReader& node) {
+  if (has_known_grids(node))
+    return {
+        quantized_result(g, node, ops::matmul(g, real_factor(g, node, 0, 0), real_factor(g, node, 3, -1)))};
   Value a = node.input(0);
   Value b = node.input(3);
   Value sums = ops::matmul(g, factor(g, a, matrix_parameter(g, node, 2, a, -2)),
@@ -150,6 +182,16 @@ Values conv_integer(Builder& g, NodeReader& node) {
 }
 
 Values qlinear_conv(Builder& g, NodeReader& node) {
+  if (has_known_grids(node) &&
+      (!node.has_input(8) || (node.input(8).storage() && node.input(8).dtype() == DType::Int32))) {
+    Values real{real_factor(g, node, 0, 0), real_factor(g, node, 3, 0)};
+    if (node.has_input(8)) {
+      const Value unit = product_of_scales(g, ops::reshape(g, node.input(1), {}),
+                                           along_axis(g, node.input(4), node.input(8), 0));
+      real.push_back(ops::dequantize(g, node.input(8), unit, {}, DType::Float32));
+    }
+    return {quantized_result(g, node, convolve(g, node, real))};
+  }
   Values inputs = centered_for_conv(g, node.input(0), node.input(2), node.input(3), node.input(5));
   if (node.has_input(8)) inputs.push_back(node.input(8));
   Value sums = convolve(g, node, inputs);

@@ -111,6 +111,13 @@ Indices broadcast_indices(std::span<const Expr> at, std::span<const Expr> result
   return indices;
 }
 
+std::vector<Expr> broadcast_elements(Buffers operands, const Indices& at, const Shape& result) {
+  std::vector<Expr> elements;
+  for (const Buffer& operand : operands)
+    elements.push_back(operand(broadcast_indices(at, result, operand.shape())));
+  return elements;
+}
+
 DType working_type(DType type) {
   return type == DType::Float16 || type == DType::BFloat16 ? DType::Float32 : type;
 }

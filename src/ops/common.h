@@ -33,6 +33,9 @@ Shape broadcast_shapes(const Shape& a, const Shape& b, Assertions& assertions);
 Indices broadcast_indices(std::span<const Expr> at, std::span<const Expr> result,
                           std::span<const Expr> operand);
 
+// Each operand's element for that position.
+std::vector<Expr> broadcast_elements(Buffers operands, const Indices& at, const Shape& result);
+
 // Sixteen-bit floats compute in float32.
 DType working_type(DType type);
 

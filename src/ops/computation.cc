@@ -42,8 +42,6 @@ Computation list_of_sizes(size_t count, const std::function<Expr(Buffers in, siz
   });
 }
 
-Shape read(graph::Builder& g, const Value& sizes) { return g.read_sizes(sizes, {0, graph::kMaxElements}); }
-
 }  // namespace
 
 graph::Values compute(graph::Builder& g, std::string_view name, graph::Values inputs,
@@ -61,7 +59,11 @@ Value tabulate(graph::Builder& g, std::string_view name, graph::Values inputs, T
 Shape computed_sizes(graph::Builder& g, graph::Values inputs, size_t count,
                      const std::function<Expr(Buffers in, size_t i)>& size) {
   if (count == 0) return {};
-  return read(g, g.add(list_of_sizes(count, size), std::move(inputs)));
+  return g.read_sizes(g.add(list_of_sizes(count, size), std::move(inputs)), {0, graph::kMaxElements});
+}
+
+Expr read_count(graph::Builder& g, const Value& count, const Expr& most) {
+  return g.read_sizes(count, {0, std::clamp<int64_t>(bounds(most).max, 0, graph::kMaxElements)})[0];
 }
 
 Shape abbreviated(graph::Builder& g, Shape sizes) {
@@ -72,7 +74,9 @@ Shape abbreviated(graph::Builder& g, Shape sizes) {
   }
   if (long_ones.empty()) return sizes;
   auto formula = [formulas = pick(sizes, long_ones)](Buffers, size_t i) { return formulas[i]; };
-  Shape dimensions = read(g, g.add_unfolded(list_of_sizes(long_ones.size(), formula), {}));
+  int64_t most = 0;
+  for (const int i : long_ones) most = std::clamp(bounds(sizes[i]).max, most, graph::kMaxElements);
+  Shape dimensions = g.read_sizes(g.add_unfolded(list_of_sizes(long_ones.size(), formula), {}), {0, most});
   for (size_t i = 0; i < long_ones.size(); ++i) sizes[long_ones[i]] = dimensions[i];
   return sizes;
 }

@@ -21,6 +21,8 @@ Value tabulate(graph::Builder& g, std::string_view name, graph::Values inputs, T
 // Sizes that need a tensor's elements, or floats. They are numbers if everything that they need is constant.
 Shape computed_sizes(graph::Builder& g, graph::Values inputs, size_t count,
                      const std::function<Expr(Buffers in, size_t i)>& size);
+// The only element of an int64 tensor, which counts some of `most` things.
+Expr read_count(graph::Builder& g, const Value& count, const Expr& most);
 // The same sizes, with a dimension in place of each long formula, so that later shapes stay short.
 Shape abbreviated(graph::Builder& g, Shape sizes);
 

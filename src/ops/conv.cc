@@ -16,6 +16,7 @@ struct Convolver {
   Buffer image;
   Buffer weights;
   Shape shape;
+  DType type;  // of the sums
 
   Expr inputs_per_group() const { return weights.shape()[1]; }
   Expr outputs_per_group() const { return expr::simplify(floor_div(weights.shape()[0], groups)); }
@@ -29,8 +30,9 @@ struct Convolver {
   // `over` starts with the tap.
   Expr term(const Indices& at, const Indices& over, const Expr& image_channel, Indices weight) const {
     weight.insert(weight.end(), over.begin(), over.begin() + window.slides.size());
-    return image(window.arrange(at[0], {image_channel}, window.position(window.spatial_of(at), over))) *
-           weights(weight);
+    const Indices pixel =
+        window.arrange(at[0], {image_channel}, window.position(window.spatial_of(at), over));
+    return cast(type, image(pixel)) * cast(type, weights(weight));
   }
 
   Buffer dense() const {
@@ -74,7 +76,8 @@ struct Convolver {
 }  // namespace
 
 std::string Conv::attributes() const {
-  return window.attributes() + (groups == 1 ? "" : fmt::format(", groups={}", groups));
+  return window.attributes() + (groups == 1 ? "" : fmt::format(", groups={}", groups)) +
+         (zero_point ? fmt::format(", zero_point={}", *zero_point) : "");
 }
 
 TensorType Conv::infer(Types inputs, Assertions& assertions) const {
@@ -100,13 +103,15 @@ TensorType Conv::infer(Types inputs, Assertions& assertions) const {
                        fmt::format("a bias of shape {} does not suit weights of shape {}",
                                    expr::to_string(bias), expr::to_string(weights)));
   }
-  return {expect_same_dtype(inputs, Domain::Number), window.arrange(image[0], {weights[0]}, counts)};
+  return {zero_point ? DType::Int32 : expect_same_dtype(inputs, Domain::Number),
+          window.arrange(image[0], {weights[0]}, counts)};
 }
 
 Buffer Conv::compute(loop::Builder& b, Buffers inputs, const TensorType& result) const {
   DType working = working_type(result.dtype);
-  Buffer image = window.padded(b, widened(b, inputs[0]), result.shape, expr::integer(working, 0));
-  Buffer sums = Convolver{b, window, groups, image, widened(b, inputs[1]), result.shape}.sums();
+  Buffer image = window.padded(b, widened(b, inputs[0]), result.shape,
+                               expr::integer(working_type(inputs[0].dtype()), zero_point.value_or(0)));
+  Buffer sums = Convolver{b, window, groups, image, widened(b, inputs[1]), result.shape, working}.sums();
   if (inputs.size() == 2) return converted(b, sums, result.dtype);
   return b.compute("bias", result.shape, [&](const Indices& at) {
     return cast(result.dtype, sums(at) + cast(working, inputs[2]({window.channel_of(at)})));

@@ -11,6 +11,8 @@ struct Conv {
 
   Window window;
   int64_t groups = 1;
+  // If set, the factors are narrow integers, the bias and the result are int32, and the padding holds this.
+  std::optional<int64_t> zero_point;
 
   std::string attributes() const;
   TensorType infer(Types inputs, Assertions& assertions) const;

@@ -128,7 +128,7 @@ Value non_max_suppression(graph::Builder& g, const Value& boxes, const Value& sc
   graph::Values found =
       compute(g, "non_max_suppression", inputs,
               {{DType::Int64, {expr::element_count(classes) * most, 3}}, {DType::Int64, {}}}, stages);
-  return slice(g, found[0], Slice::whole({g.read_sizes(found[1], {0, graph::kMaxElements})[0], 3}));
+  return slice(g, found[0], Slice::whole({read_count(g, found[1], found[0].shape()[0]), 3}));
 }
 
 Value roi_align(graph::Builder& g, const Value& images, const Value& regions, const Value& batch_indices,

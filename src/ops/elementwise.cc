@@ -12,12 +12,6 @@ Shape broadcast_all(Types inputs, Assertions& assertions) {
   return shape;
 }
 
-std::vector<Expr> load_all(Buffers inputs, const Indices& at, const Shape& shape) {
-  std::vector<Expr> elements;
-  for (const Buffer& input : inputs) elements.push_back(input(broadcast_indices(at, shape, input.shape())));
-  return elements;
-}
-
 Expr checked_divisor(const Expr& divisor) {
   if (is_float(divisor.dtype())) return divisor;
   return checked(~equal(divisor, 0), divisor, "integer division by zero");
@@ -48,7 +42,7 @@ TensorType Elementwise::infer(Types inputs, Assertions& assertions) const {
 
 Buffer Elementwise::compute(loop::Builder& b, Buffers inputs, const TensorType& result) const {
   return b.compute(name, result.shape, [&](const Indices& at) {
-    std::vector<Expr> operands = load_all(inputs, at, result.shape);
+    std::vector<Expr> operands = broadcast_elements(inputs, at, result.shape);
     for (Expr& operand : operands) operand = cast(working_type(operand.dtype()), operand);
     return cast(result.dtype, element(operands));
   });
@@ -63,7 +57,7 @@ TensorType Where::infer(Types inputs, Assertions& assertions) const {
 
 Buffer Where::compute(loop::Builder& b, Buffers inputs, const TensorType& result) const {
   return b.compute(name, result.shape, [&](const Indices& at) {
-    return expr::apply(expr::Op::Select, load_all(inputs, at, result.shape));
+    return expr::apply(expr::Op::Select, broadcast_elements(inputs, at, result.shape));
   });
 }
 

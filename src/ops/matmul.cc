@@ -23,7 +23,7 @@ TensorType MatMul::infer(Types inputs, Assertions& assertions) const {
 
   Shape shape = broadcast_shapes(batch_of(a), batch_of(b), assertions);
   shape.insert(shape.end(), {a[a.size() - 2], b.back()});
-  return {expect_same_dtype(inputs, Domain::Number), shape};
+  return {widens ? DType::Int32 : expect_same_dtype(inputs, Domain::Number), shape};
 }
 
 Buffer MatMul::compute(loop::Builder& b, Buffers inputs, const TensorType& result) const {
@@ -37,7 +37,7 @@ Buffer MatMul::compute(loop::Builder& b, Buffers inputs, const TensorType& resul
         auto element = [&](const Buffer& matrix, const Expr& row, const Expr& column) {
           Indices indices = broadcast_indices(batch_of(at), batch_of(result.shape), batch_of(matrix.shape()));
           indices.insert(indices.end(), {row, column});
-          return matrix(indices);
+          return cast(working_type(result.dtype), matrix(indices));
         };
         return element(left, at[at.size() - 2], k[0]) * element(right, k[0], at.back());
       });

@@ -9,6 +9,8 @@ struct MatMul {
   static constexpr std::string_view name = "matmul";
   static constexpr Structure structure = Structure::Contraction;
 
+  bool widens = false;  // narrow integers to int32
+
   TensorType infer(Types inputs, Assertions& assertions) const;
   Buffer compute(loop::Builder& b, Buffers inputs, const TensorType& result) const;
   bool operator==(const MatMul&) const = default;

@@ -55,7 +55,7 @@ Buffer AveragePool::compute(loop::Builder& b, Buffers inputs, const TensorType& 
     for (size_t i = 0; i < extents.size(); ++i) {
       const Slide& slide = window.slides[i];
       Expr end = slide.pad_before + extents[i];
-      if (!window.ceil_mode && (counts_padding || (slide.pad_before == 0 && slide.pad_after == 0))) {
+      if (divides_evenly(slide)) {
         taps = taps * slide.size;
       } else if (counts_padding) {
         taps = taps * taps_between(slide, index[i], 0, end + slide.pad_after);
@@ -67,13 +67,12 @@ Buffer AveragePool::compute(loop::Builder& b, Buffers inputs, const TensorType& 
   });
 }
 
-Value sum_pool(graph::Builder& g, const Value& x, const Window& window) {
-  Assertions assertions;
-  TensorType type = pooled_type(window, {&x.type(), 1}, Domain::Number, assertions);
-  for (const graph::Assertion& fits : assertions.undecided()) g.require(fits.condition, fits.message);
-  return compute(g, "sum_pool", {x}, {type}, [window](loop::Builder& b, Buffers in, Types results) {
-    return std::vector{pool(b, "window_sum", window, loop::Combiner::Sum, in[0], results[0].shape)};
-  })[0];
+TensorType SumPool::infer(Types inputs, Assertions& assertions) const {
+  return pooled_type(window, inputs, Domain::Number, assertions);
+}
+
+Buffer SumPool::compute(loop::Builder& b, Buffers inputs, const TensorType& result) const {
+  return pool(b, name, window, loop::Combiner::Sum, inputs[0], result.shape);
 }
 
 Value positions_of_pooled(graph::Builder& g, const Value& x, const Value& pooled, const Window& window,

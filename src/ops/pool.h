@@ -25,13 +25,27 @@ struct AveragePool {
   bool counts_padding = false;
 
   std::string attributes() const { return window.attributes() + (counts_padding ? ", counts_padding" : ""); }
+  // Whether every tap along that axis counts.
+  bool divides_evenly(const Slide& slide) const {
+    return !window.ceil_mode && (counts_padding || (slide.pad_before == 0 && slide.pad_after == 0));
+  }
   TensorType infer(Types inputs, Assertions& assertions) const;
   Buffer compute(loop::Builder& b, Buffers inputs, const TensorType& result) const;
   bool operator==(const AveragePool&) const = default;
 };
 
-// The sum of each window, in the type of `x`.
-Value sum_pool(graph::Builder& g, const Value& x, const Window& window);
+// The sum of each window, in the type of its input.
+struct SumPool {
+  static constexpr std::string_view name = "sum_pool";
+  static constexpr Structure structure = Structure::Window;
+
+  Window window;
+
+  std::string attributes() const { return window.attributes(); }
+  TensorType infer(Types inputs, Assertions& assertions) const;
+  Buffer compute(loop::Builder& b, Buffers inputs, const TensorType& result) const;
+  bool operator==(const SumPool&) const = default;
+};
 
 // Where in all of `x` each window first has its pooled value, as a flat int64 position. In column-major order
 // the spatial axes count in reverse.

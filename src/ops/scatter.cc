@@ -80,8 +80,7 @@ Value scatter_elements(graph::Builder& g, const Value& data, const Value& indice
 Value nonzero(graph::Builder& g, const Value& x) {
   Value is_set = cast(g, x, DType::Bool);
   Value total = reduce(g, Reduce::Kind::Sum, cast(g, is_set, DType::Int64), axis_range(0, x.rank()));
-  Expr count =
-      computed_sizes(g, {total}, 1, [](Buffers in, size_t) { return in[0](Indices(in[0].rank(), 0)); })[0];
+  Expr count = read_count(g, total, element_count(x.shape()));
   auto stages = [](loop::Builder& b, Buffers in, Types results) {
     Buffer positions = mutable_array(b, "positions", results[0], [](const Indices&) { return 0; });
     Variable found(b, "found", 0);

@@ -96,7 +96,7 @@ UniqueRows unique_rows(graph::Builder& g, const Value& matrix, bool sorted) {
   graph::Values found =
       compute(g, "unique", {matrix}, {list, list, list, {DType::Int64, {}}},
               [=](loop::Builder& b, Buffers in, Types) { return find_unique_rows(b, in[0], sorted); });
-  Slice used = Slice::whole(g.read_sizes(found[3], {0, graph::kMaxElements}));
+  Slice used = Slice::whole({read_count(g, found[3], matrix.shape()[0])});
   return {slice(g, found[0], used), found[1], slice(g, found[2], used)};
 }
 

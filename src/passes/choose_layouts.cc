@@ -41,7 +41,8 @@ class LayoutChooser {
   explicit LayoutChooser(const graph::Backend& backend) : backend_(backend) {}
 
   std::optional<Values> visit(graph::Builder& g, const Node& node) {
-    std::optional<Operator> windowed = with_channels_last<ops::Conv, ops::MaxPool, ops::AveragePool>(node.op);
+    std::optional<Operator> windowed =
+        with_channels_last<ops::Conv, ops::MaxPool, ops::AveragePool, ops::SumPool>(node.op);
     if (windowed && backend_.wants_channels_last(node)) {
       Values inputs = node.inputs;
       inputs[0] = ops::transpose(g, inputs[0], channels_last_order(inputs[0].rank()));

@@ -115,6 +115,13 @@ class Partitioner {
            node(i).results[0].shape() == anchor.results[0].shape();
   }
 
+  // Quantised values should be stored as they are, and widened by the kernel that reads them.
+  bool widens_bytes(int earlier, int later) const {
+    const DType narrow = node(earlier).results[0].dtype();
+    return is_integer(narrow) && size_in_bytes(narrow) == 1 &&
+           size_in_bytes(node(later).results[0].dtype()) > 1 && !places_[later].is_output;
+  }
+
   // Follows the anchor's consumers in the graph's order, and keeps the longest run that has one exit.
   void take_epilogue(int anchor) {
     std::vector<int> region;
@@ -124,7 +131,7 @@ class Partitioner {
     do {
       int i = waiting.extract(waiting.begin()).value();
       region.push_back(i);
-      if (last_consumer <= i) kept = region.size();
+      if (last_consumer <= i && (kept == 0 || !widens_bytes(region[kept - 1], i))) kept = region.size();
       const Place& place = places_[i];
       if (place.is_output || place.consumers.empty()) break;
       waiting.insert(place.consumers.begin(), place.consumers.end());

@@ -36,7 +36,7 @@ const Node* only_consumer(const Node& node, const Consumers& consumers) {
 
 // Only where a reshape splits the result into heads: that fuses with the slice, and is no epilogue to lose.
 std::optional<Projection> as_projection(const Node& node, const Consumers& consumers) {
-  if (!node.op.as<ops::MatMul>() || node.derives_weights || !node.inputs[1].storage() ||
+  if (node.op != ops::MatMul{} || node.derives_weights || !node.inputs[1].storage() ||
       node.inputs[1].rank() != 2)
     return std::nullopt;
   Projection projection{&node, &node};

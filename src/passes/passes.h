@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/backend.h"
+#include "ops/integer.h"
 #include "passes/devices.h"
 #include "passes/group.h"
 
@@ -16,6 +17,17 @@ void merge_duplicates(graph::Graph& graph);
 
 // Local rewrites that leave every result exactly as it was, NaN, infinity and the sign of zero included.
 void simplify(graph::Graph& graph);
+
+struct IntegerOptions {
+  ops::Ties ties = ops::Ties::ToEven;
+  // See graph::Backend.
+  DType factor_type = DType::Int8;
+  bool uses_tables = false;
+};
+
+// Computes in integers what lies between Dequantize and Quantize nodes of bytes, wherever that is within one
+// step of computing it in floats.
+void use_integers(graph::Graph& graph, const IntegerOptions& options);
 
 // Moves a finite per-channel scale or shift after a convolution, as batch normalisation leaves behind, into
 // the convolution's weights and bias.

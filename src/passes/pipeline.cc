@@ -63,11 +63,14 @@ class Runner {
 }  // namespace
 
 // No pass folds constants: the graph's builder does, whenever a node is added or its inputs change.
-std::vector<Group> optimize(Graph& graph, const Devices& devices, const Observer& observer) {
+std::vector<Group> optimize(Graph& graph, const Devices& devices, const Observer& observer, ops::Ties ties) {
   const graph::Backend& backend = devices.backend_of(devices.usual);
   const Pins pins(graph, devices);
   Runner runner(graph, observer);
   runner.run("remove_dead_code", remove_dead_code);
+  // First, while Quantize and Dequantize are where the model has them.
+  runner.run("use_integers",
+             [&](Graph& g) { use_integers(g, {ties, backend.factor_type(), backend.wants_tables()}); });
   // Before layouts, while a convolution and its batch normalisation are still neighbours.
   runner.run("fold_into_convolutions", [&](Graph& g) { fold_into_convolutions(g, pins); });
   runner.run("choose_layouts", [&](Graph& g) { choose_layouts(g, backend); });
@@ -81,7 +84,8 @@ std::vector<Group> optimize(Graph& graph, const Devices& devices, const Observer
   return runner.run_fusion(devices, pins);
 }
 
-std::vector<Group> keep_as_written(Graph& graph) {
+std::vector<Group> keep_as_written(Graph& graph, ops::Ties ties) {
+  apply([&](Graph& g) { use_integers(g, {ties}); }, graph);
   apply(separate_outputs, graph);
   return fuse(graph, {}, /*most_nodes=*/1);
 }

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "graph/backend.h"
+#include "ops/integer.h"
 #include "passes/devices.h"
 #include "passes/group.h"
 
@@ -17,9 +18,11 @@ struct Observer {
 // Runs the graph passes, and returns the fused groups in an order in which they can run. Afterwards each
 // output of the graph is a different value, which a kernel writes. An input may be read by no
 // group.
-std::vector<Group> optimize(graph::Graph& graph, const Devices& devices, const Observer& observer = {});
+std::vector<Group> optimize(graph::Graph& graph, const Devices& devices, const Observer& observer = {},
+                            ops::Ties ties = ops::Ties::ToEven);
 
-// The same promises, but with no rewrite, and a group for each node.
-std::vector<Group> keep_as_written(graph::Graph& graph);
+// The same promises, but with a group for each node, and no rewrite other than to integers, which decides how
+// a quantised model rounds.
+std::vector<Group> keep_as_written(graph::Graph& graph, ops::Ties ties = ops::Ties::ToEven);
 
 }  // namespace tilery::passes

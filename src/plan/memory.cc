@@ -151,6 +151,32 @@ ArenaLayout lay_out_arena(std::span<const Lifetime> buffers, size_t alignment) {
   return best;
 }
 
+std::optional<SpreadLayout> spread_over(std::span<const Lifetime> buffers, std::span<const int64_t> limits,
+                                        size_t alignment) {
+  SpreadLayout layout{std::vector<size_t>(buffers.size()), std::vector<int64_t>(buffers.size()),
+                      std::vector<int64_t>(limits.size())};
+  std::vector<int> left(buffers.size());
+  std::iota(left.begin(), left.end(), 0);
+  for (size_t arena = 0; arena < limits.size(); ++arena) {
+    std::vector<int> tried;
+    std::vector<Lifetime> lifetimes;
+    for (const int i : std::exchange(left, {})) (buffers[i].size > limits[arena] ? left : tried).push_back(i);
+    for (const int i : tried) lifetimes.push_back(buffers[i]);
+    const std::vector<int64_t> offsets = lay_out_arena(lifetimes, alignment).offsets;
+    for (size_t k = 0; k < tried.size(); ++k) {
+      const int64_t end = offsets[k] + std::max<int64_t>(lifetimes[k].size, 1);
+      if (end > limits[arena]) {
+        left.push_back(tried[k]);
+        continue;
+      }
+      layout.arenas[tried[k]] = arena;
+      layout.offsets[tried[k]] = offsets[k];
+      layout.sizes[arena] = std::max(layout.sizes[arena], end);
+    }
+  }
+  return left.empty() ? std::optional(layout) : std::nullopt;
+}
+
 std::vector<int> assign_slots(std::span<const Lifetime> buffers) {
   std::vector<int> slots(buffers.size());
   int slot_count = 0;

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "expr/buffer.h"
 #include "expr/expr.h"
 #include "loop/count.h"
 #include "runtime/bytecode.h"
@@ -36,6 +37,8 @@ struct Tensor {
   expr::Shape shape;
   std::variant<Input, Temporary, Result, Weight, Alias> source;
   int64_t device = 0;  // a position in `Program::devices`
+
+  expr::Expr bytes() const { return size_in_bytes(expr::Buffer("", dtype, shape)); }
 };
 
 struct NamedTensor {
@@ -123,6 +126,12 @@ struct Entry {
   std::vector<NamedTensor> inputs;
   std::vector<NamedTensor> outputs;  // of any source, and possibly repeated
   Scope scope;
+
+  // The tensor whose memory this one shows: itself, unless it is an alias.
+  TensorId owner_of(TensorId id) const {
+    while (const auto* alias = std::get_if<Alias>(&tensors[id].source)) id = alias->of;
+    return id;
+  }
 
   TensorId add(Tensor tensor) {
     tensors.push_back(std::move(tensor));

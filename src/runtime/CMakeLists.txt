@@ -4,12 +4,12 @@ check_cxx_source_compiles("#include <atomic>\nstd::atomic<bool> flag; int main()
 if(NOT HAS_BYTE_ATOMICS)  # GCC 12 on RISC-V
   target_link_libraries(tilery_runtime PUBLIC -l:libatomic.a)
 endif()
-set(c_api c_api.cc c_api_array.cc c_api_executor.cc c_api_support.cc)
+set(c_api c_api.cc c_api_array.cc c_api_executor.cc c_api_support.cc c_api_system.cc)
 file(GLOB rpc CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} rpc/*.cc)
 tilery_leave_out(tilery_runtime ${c_api} ${rpc})
 # These run once for each model, and the runtime should stay small.
 if(CMAKE_BUILD_TYPE STREQUAL Release)
-  set_property(SOURCE manifest.cc cpu_count.cc APPEND PROPERTY COMPILE_OPTIONS -Os)
+  set_property(SOURCE manifest.cc module.cc cpu_count.cc APPEND PROPERTY COMPILE_OPTIONS -Os)
 endif()
 
 # Apart, so that the runtime's core needs no cryptographic library.

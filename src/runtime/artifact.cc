@@ -2,6 +2,7 @@
 
 #include "runtime/placement.h"
 #include "support/crc32.h"
+#include "support/elf.h"
 #include "support/error.h"
 #include "support/suggest.h"
 #include "support/text.h"
@@ -34,12 +35,15 @@ Artifact Artifact::from_bytes(Bytes bytes) {
 }
 
 void Artifact::read() {
-  for (const ZipMember& member : read_zip(bytes())) members_.emplace(member.name, member);
+  const bool is_library = is_elf(bytes());
+  const std::optional<Bytes> archive = is_library ? find_elf_section(bytes(), kArtifactSection) : bytes();
+  if (!archive) throw invalid_model("it is native code, but no library from --emit shared");
+  for (const ZipMember& member : read_zip(*archive)) members_.emplace(member.name, member);
   manifest_ = parse_manifest(text_of(verified(kManifestMember)));
   for (size_t i = 0; i < manifest_.variants.size(); ++i) {
     plans_.push_back(parse_plan(verified(plan_member(i))));
     validate(plans_.back(), manifest_);
-    code_.push_back(verified(code_member(i)));
+    code_.push_back(is_library ? bytes() : verified(code_member(i)));
     std::vector<GpuCode>& codes = gpu_codes_.emplace_back();
     for (const size_t count = gpu_code_count(plans_.back()); codes.size() < count;)
       codes.push_back(parse_gpu_code(verified(gpu_code_member(i, codes.size()))));

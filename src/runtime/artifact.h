@@ -15,6 +15,8 @@ namespace tilery::runtime {
 
 // The names of an artifact's members.
 inline constexpr std::string_view kManifestMember = "manifest.json";
+// A library that was compiled ahead of time has an artifact in this section, whose code is the library.
+inline constexpr std::string_view kArtifactSection = ".tilery.artifact";
 std::string plan_member(size_t variant);
 std::string code_member(size_t variant);
 std::string gpu_code_member(size_t variant, size_t code);

@@ -42,4 +42,10 @@ KernelFunction KernelLibrary::find(const std::string& symbol) const {
   return reinterpret_cast<KernelFunction>(address);
 }
 
+const void* KernelLibrary::address_of(const std::string& constant) const {
+  const void* address = dlsym(handle_, constant.c_str());
+  if (!address) throw invalid_model("the code has no constant '{}'", constant);
+  return address;
+}
+
 }  // namespace tilery::runtime

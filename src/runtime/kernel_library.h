@@ -18,6 +18,7 @@ class KernelLibrary {
 
   // Throws if there is no such kernel.
   KernelFunction find(const std::string& symbol) const;
+  const void* address_of(const std::string& constant) const;
 
  private:
   File file_;  // open until the library is closed, so that its path is not given to another

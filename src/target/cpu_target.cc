@@ -7,6 +7,7 @@
 #include "runtime/cpu_features.h"
 #include "support/error.h"
 #include "support/lists.h"
+#include "support/text.h"
 #include "target/architecture.h"
 #include "target/features.h"
 #include "target/parse.h"
@@ -28,6 +29,10 @@ constexpr int kWidestBits = 512;
 constexpr int kLongestSveBits = 2048;
 // A CPU without vectors keeps each lane in a register of its own.
 constexpr Hardware kScalar{.vector_bytes = 8, .vector_registers = 16, .spare_registers = 1};
+
+// Little-endian, as the weights are.
+constexpr auto kStandaloneArchitectures =
+    std::to_array<std::string_view>({"aarch64", "arm", "hexagon", "riscv32", "riscv64", "x86_64"});
 
 // These do AVX-512's arithmetic no faster than AVX2's.
 constexpr auto kHalfWidthCpus =
@@ -101,9 +106,13 @@ const Architecture& supported_architecture(const Target& target) {
     throw unsupported(
         "there is no code generator for the kind '{}'; `tilery target` lists those that have one",
         target.kind->name);
+  if (target.kind->name == "hexagon")
+    throw unsupported("an artifact cannot run on Hexagon; use --emit static");
+  if (target.kind->name == "c") throw invalid_input("the kind 'c' cannot be combined with others");
   if (target.kind->name != "llvm") throw invalid_input("the kind '{}' is no CPU", target.kind->name);
   if (arm_profile_of(target) == ArmProfile::Microcontroller)
-    throw unsupported("an artifact needs Linux, which '{}' cannot run", target.get<std::string>("mcpu"));
+    throw unsupported("an artifact needs Linux, which '{}' cannot run; use --emit c or --emit static",
+                      target.get<std::string>("mcpu"));
   const Subtarget spelled = subtarget_of(target);
   if (!spelled.has_back_end) throw unsupported("{}", spelled.problems.front());
   if (!spelled.problems.empty()) throw invalid_input("{}", spelled.problems.front());
@@ -159,6 +168,7 @@ CpuTarget cpu_target(const Target& target) {
   hardware.l1_bytes = target.get("l1_cache_size_bytes", kTypicalL1);
   hardware.l2_bytes = target.get("l2_cache_size_bytes", kTypicalL2);
   if (hardware.vector_bytes == 64 && has(kHalfWidthCpus, subtarget.cpu)) hardware.passes_per_vector = 2;
+  hardware.multiplies_pairs = architecture.name == "x86_64";
   hardware.cores = static_cast<int>(target.get("num-cores", kTypicalCores));
 
   std::string name = target.tag.empty() ? target.get<std::string>("mcpu") : target.tag;
@@ -173,6 +183,35 @@ CpuTarget cpu_target(const Target& target) {
     result.for_other_widths = std::make_shared<CpuTarget>(cpu_target(neon));
   }
   return result;
+}
+
+CpuTarget standalone_cpu_target(const Target& spelled) {
+  Target target = spelled;
+  if (target.kind->name == "hexagon") target.attributes.try_emplace("mtriple", std::string("hexagon"));
+  if (target.kind->name != "hexagon" && target.kind->name != "llvm") return cpu_target(target);
+  const Subtarget subtarget = subtarget_of(target);
+  const std::string architecture = native::architecture_of(subtarget.triple);
+  const bool runs_artifacts = std::ranges::count(architectures(), architecture, &Architecture::name) > 0;
+  if (!subtarget.has_back_end || (runs_artifacts && native::is_plain_linux(subtarget.triple)))
+    return cpu_target(target);
+  if (!subtarget.problems.empty()) throw invalid_input("{}", subtarget.problems.front());
+  if (!has(kStandaloneArchitectures, architecture) || !native::uses_elf(subtarget.triple)) {
+    throw unsupported("'{}' is not a triple for ELF files on {}; use --emit c", subtarget.triple,
+                      comma_list(kStandaloneArchitectures, printable));
+  }
+  Strings features = subtarget.features;
+  Hardware hardware = kScalar;
+  if (architecture == "hexagon") {
+    if (has(features, "hvx")) hardware = {has(features, "hvx-length128b") ? 128 : 64, 32, 4};
+  } else if (runs_artifacts) {
+    hardware = vectors_of(architecture, features, 0).hardware;
+  }
+  hardware.l1_bytes = target.get("l1_cache_size_bytes", kTypicalL1);
+  hardware.l2_bytes = target.get("l2_cache_size_bytes", kTypicalL2);
+  hardware.cores = static_cast<int>(target.get<int64_t>("num-cores", 1));
+  return {{subtarget.cpu, {architecture}},
+          {.triple = subtarget.triple, .name = subtarget.cpu, .features = features, .is_freestanding = true},
+          hardware};
 }
 
 std::vector<CpuTarget> cpu_targets(std::span<const std::string> spellings) {

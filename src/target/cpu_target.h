@@ -24,6 +24,9 @@ inline constexpr size_t kMostVariants = 16;
 // does not know.
 CpuTarget cpu_target(const Target& target);
 
+// The same where that is for Linux, and otherwise for any CPU whose objects are ELF files.
+CpuTarget standalone_cpu_target(const Target& target);
+
 // The variants of one artifact, from the spellings of `parse_variants`: the best first, each with a name of
 // its own, and all packing weights alike.
 std::vector<CpuTarget> cpu_targets(std::span<const std::string> spellings);

@@ -16,6 +16,7 @@ struct Hardware {
   int passes_per_vector = 1;  // 2 where the units are half as wide as the registers
   // If not zero, weights are packed in panels this wide whatever the tile, so that variants share them.
   int shared_panel_bytes = 0;
+  bool multiplies_pairs = false;  // of int16, adding the two products
   bool operator==(const Hardware&) const = default;
 };
 

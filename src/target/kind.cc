@@ -35,6 +35,7 @@ Options llvm_options() {
           {"num-cores", Int, {}, "the cores to balance work for"},
           {"l1_cache_size_bytes", Int, {}, "one core's data cache"},
           {"l2_cache_size_bytes", Int, {}, "one core's second cache"},
+          {"system-lib", Bool, {}, "a library's functions register themselves with the runtime"},
           {"jit", String},
           {"cl-opt", Strings},
           {"opt-level", Int},
@@ -102,10 +103,10 @@ std::vector<Kind> make_kinds() {
       {"c",
        1,
        {"cpu"},
-       {{"mcpu", String},
+       {{"mcpu", String, {}, "a Cortex-M, whose DSP or MVE instructions are used"},
         {"march", String},
-        {"workspace-byte-alignment", Int},
-        {"constants-byte-alignment", Int}}},
+        {"workspace-byte-alignment", Int, {}, "of each buffer; at least 8"},
+        {"constants-byte-alignment", Int, {}, "of each constant; at least 8"}}},
       {"cuda",
        2,
        {"cuda", "gpu"},
@@ -146,9 +147,9 @@ std::vector<Kind> make_kinds() {
       {"hexagon",
        16,
        {"hexagon", "cpu"},
-       {{"mcpu", String},
-        {"mtriple", String},
-        {"mattr", Strings},
+       {{"mcpu", String, {}, "such as hexagonv67"},
+        {"mtriple", String, {}, "hexagon by default"},
+        {"mattr", Strings, {}, "such as +hvxv67,+hvx-length128b"},
         {"llvm-options", Strings},
         {"num-cores", Int},
         {"vtcm-capacity", Int}}},
@@ -156,7 +157,8 @@ std::vector<Kind> make_kinds() {
       {"composite", 1, {}, {{"devices", Targets, {}, "the first is the default"}}}};
   for (Kind& kind : all) {
     kind.options = concatenated(std::move(kind.options), common_options());
-    kind.has_code_generator |= has(runtime::kGpuKinds, kind.name) || kind.name == "composite";
+    kind.has_code_generator |= has(runtime::kGpuKinds, kind.name) ||
+                               has(std::array<std::string_view, 3>{"c", "hexagon", "composite"}, kind.name);
   }
   return all;
 }

@@ -16,11 +16,23 @@ using runtime::VirtualDevice;
 
 constexpr int64_t kMostDevices = 1024;
 
+bool is_c(const Target& target) { return target.kind->name == "c"; }
 bool is_composite(const Target& target) { return target.kind->name == "composite"; }
 
 }  // namespace
 
+System standalone_system(const Target& target) {
+  if (is_gpu(target) || is_composite(target))
+    throw unsupported("code for '{}' needs the runtime; only CPUs can do without", target.kind->name);
+  return is_c(target) ? system_of(target) : System{standalone_cpu_target(target)};
+}
+
 System system_of(const Target& whole) {
+  if (is_c(whole)) {
+    System system{.host = cpu_target(parse("llvm")), .c = c_target(whole)};
+    system.host.variant.name = "c";
+    return system;
+  }
   const std::vector<Target> parts =
       is_composite(whole) ? whole.get<std::vector<Target>>("devices") : std::vector{whole};
   if (parts.empty()) throw invalid_input("a composite target needs devices");
@@ -91,7 +103,7 @@ VirtualDevice System::device_named(std::string_view spelling) const {
 std::vector<System> systems_of(std::span<const std::string> spellings) {
   for (const std::string& spelling : spellings) {
     const Target target = parse_variants(spelling).front();
-    if (!is_gpu(target) && !is_composite(target)) continue;
+    if (!is_gpu(target) && !is_composite(target) && !is_c(target)) continue;
     if (spellings.size() > 1)
       throw invalid_input("only CPUs can be variants of one artifact; a composite target mixes devices");
     return {system_of(target)};

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <optional>
+
 #include <span>
 #include <string>
 #include <vector>
 
 #include "runtime/bytecode.h"
+#include "target/c_target.h"
 #include "target/cpu_target.h"
 #include "target/gpu_target.h"
 
@@ -17,6 +20,8 @@ struct System {
   std::vector<runtime::VirtualDevice> listed{{}};  // the first is the default
 
   bool is_host_implied = false;  // by a GPU's target that names none
+  // If set, the host's kernels are C source, which this machine's compiler builds where `host` needs them.
+  std::optional<CTarget> c;
 
   // For a variant with no kernel on the host, so that it loads on any CPU of this architecture.
   void ask_nothing_of_host();
@@ -35,5 +40,8 @@ System system_of(const Target& whole);
 
 // One for each of `cpu_targets`; or one alone, from a GPU's target or a composite one.
 std::vector<System> systems_of(std::span<const std::string> spellings);
+
+// For code that needs no runtime, and so no Linux.
+System standalone_system(const Target& target);
 
 }  // namespace tilery::target

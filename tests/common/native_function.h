@@ -10,6 +10,7 @@
 #include "common/targets.h"
 #include "common/tensors.h"
 #include "llvm/compile.h"
+#include "llvm/link.h"
 #include "loop/lower/lower.h"
 #include "runtime/kernel_library.h"
 #include "runtime/thread_pool.h"

@@ -7,6 +7,7 @@
 #include "common/functions.h"
 #include "common/native_function.h"
 #include "expr/printer.h"
+#include "llvm/link.h"
 #include "loop/generalize.h"
 
 namespace tilery::test {

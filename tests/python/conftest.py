@@ -8,6 +8,7 @@ import onnx
 import pytest
 
 import tilery
+from programs import STRICT_CC
 from samples import Arrays, classifier
 
 
@@ -16,8 +17,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.fixture(autouse=True)
-def _target(request: pytest.FixtureRequest) -> Iterator[None]:
+def _target(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
     spelling = request.config.getoption("--target")
+    if spelling:
+        monkeypatch.setenv("CC", STRICT_CC)
     with tilery.Target(spelling) if spelling else contextlib.nullcontext():
         yield
 

@@ -47,7 +47,7 @@ def test_kinds_and_their_defaults(kind):
         for name, value in defaults.items()
     )
     assert {"keys", "libs", "tag", "device", "model", "host", "from_device"} <= made.kind.options.keys()
-    if kind in ("c", "metal", "hexagon", "ext_dev"):
+    if kind in ("metal", "ext_dev"):
         with pytest.raises(tilery.Unsupported, match=f"no code generator for the kind '{kind}'"):
             tilery.compile(classifier(), target=kind)
 

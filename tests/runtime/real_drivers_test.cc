@@ -16,7 +16,8 @@
 // The drivers' own leaks, which they have however they are used.
 // NOLINTNEXTLINE(bugprone-reserved-identifier): LeakSanitizer's name
 extern "C" [[gnu::visibility("default")]] const char* __lsan_default_suppressions() {
-  return "leak:libpocl\nleak:libLLVM\nleak:libclang-cpp\nleak:libvulkan_lvp\nleak:libVkLayer_khronos_validation\n";
+  return "leak:libpocl\nleak:libLLVM\nleak:libclang-cpp\nleak:libvulkan_lvp\nleak:libVkLayer_khronos_"
+         "validation\n";
 }
 
 namespace tilery::runtime {

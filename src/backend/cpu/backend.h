@@ -18,6 +18,7 @@ class Backend final : public graph::Backend {
   // Channels then fill the vectors, whatever the window, stride and padding.
   bool wants_channels_last(const graph::Node&) const override { return true; }
   std::vector<int64_t> winograd_tile(const graph::Node& conv) const override;
+  DType factor_type() const override { return hardware_.multiplies_pairs ? DType::Int16 : DType::Int32; }
   bool wants_chain(graph::Nodes producer, const graph::Value& between, graph::Nodes consumer) const override;
   double typical_bytes(const graph::Value& value) const override;
 

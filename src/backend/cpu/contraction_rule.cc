@@ -49,11 +49,11 @@ Tiling choose_tiling(const Site& site, const std::string& block, const ProductSi
 
 // Returns whether the panels are weights.
 bool pack_into_panels(Schedule& schedule, const Block& contraction, int64_t width, const Hardware& hardware) {
-  const Expr& packed = contraction.value.operand(1);
+  const Expr packed = loop::without_cast(contraction.value.operand(1));
   const Block factor = schedule.block(packed.buffer().name());
   const bool is_weight = can_pack_when_compiling(schedule.function(), factor);
   if (is_weight && hardware.shared_panel_bytes > 0)
-    width = hardware.shared_panel_bytes / size_in_bytes(packed.dtype());
+    width = hardware.shared_panel_bytes / size_in_bytes(contraction.output.dtype());
   // A panel holds the whole reduction; batch axes stay outside it.
   const auto batch_axes =
       std::ranges::count_if(packed.operands().first(packed.operands().size() - 1), [&](const Expr& index) {
@@ -69,19 +69,19 @@ bool pack_into_panels(Schedule& schedule, const Block& contraction, int64_t widt
 }  // namespace
 
 void isolate_packed_factor(Schedule& schedule, const Block& contraction) {
-  schedule.cache_read(contraction.output.name(), 1);
+  cache_second_factor(schedule, contraction);
 }
 
 void pack_window_weights(Schedule& schedule, const Block& window) {
   if (window.combiner != loop::Combiner::Sum || window.value.op() != expr::Op::Mul) return;
-  const Expr& factor = window.value.operand(1);
+  const Expr factor = loop::without_cast(window.value.operand(1));
   const Expr& channel =
       (structure_of(window) == Structure::Window ? window.spatial : window.reduced).back().variable;
   if (factor.op() != expr::Op::Load || !has(schedule.function().constants, factor.buffer()) ||
       !contains(factor, channel) || factor.operands().back() == channel) {
     return;
   }
-  const Block packed = schedule.block(schedule.cache_read(window.output.name(), 1));
+  const Block packed = schedule.block(cache_second_factor(schedule, window));
   if (can_pack_when_compiling(schedule.function(), packed))
     schedule.apply(step::Precompute{packed.output.name()});
 }

@@ -65,7 +65,7 @@ void StageGraph::add_stage(const Site& top, const Block& block) {
   for (const Expr& load : loop::loads_in(block.value)) stage.loads.push_back(substitute(load, dims_));
   if (structure_of(block) == Structure::Contraction) {
     stage.product = product_sizes(block, whole(block.output), row_axes(block));
-    packed_.push_back(block.value.operand(1).buffer());
+    packed_.push_back(loop::without_cast(block.value.operand(1)).buffer());
   }
   const double lanes = static_cast<double>(one_core_.vector_bytes) / size_in_bytes(block.output.dtype());
   // Neighbouring terms share about half their loads.

@@ -5,7 +5,7 @@
 #include "backend/gpu/source/dialect.h"
 #include "graph/control.h"
 #include "loop/builder.h"
-#include "loop/grid/plain_arithmetic.h"
+#include "loop/lower/plain_arithmetic.h"
 #include "loop/schedule/choices.h"
 #include "loop/walk.h"
 #include "ops/matmul.h"
@@ -48,7 +48,7 @@ Census take_census(graph::Nodes nodes) {
 bool Backend::supports(const Node& node) const {
   if (as_host_operator(node)) return true;
   for (const graph::Value& value : concatenated(node.inputs, node.results)) {
-    if (has(target_.lacking_types, optional_type_of(value.dtype()))) return false;
+    if (has(target_.lacking_types, source::optional_type_of(value.dtype()))) return false;
   }
   const loop::Function function = function_of(node);
   bool needs_library = false;

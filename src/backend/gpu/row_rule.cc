@@ -154,7 +154,8 @@ void schedule_rows(const Site& site, const std::string& name) {
   Schedule& schedule = site.schedule;
   const Block original = schedule.block(name);
   if (original.spatial.empty()) {
-    if (original.combiner && can_combine(site)) schedule.apply(step::Vectorize{schedule.fuse(schedule.loops(name)),
+    if (original.combiner && can_combine(site))
+      schedule.apply(step::Vectorize{schedule.fuse(schedule.loops(name)),
                                      choose_lanes(site, name, typical_count(original.reduced), 1)});
     return;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/inline_maps.h"
 #include "backend/packing.h"
 #include "expr/traverse.h"
 #include "loop/grid/product.h"
@@ -16,17 +17,14 @@ using expr::Op;
 // Neighbouring threads take neighbouring outputs, so their weights should be neighbours too.
 void pack_weights(Schedule& schedule, const Block& block) {
   if (block.combiner != loop::Combiner::Sum || block.value.op() != Op::Mul || block.spatial.empty()) return;
-  const Expr& factor = block.value.operand(1);
-  const Expr& load = factor.op() == Op::Cast ? factor.operand(0) : factor;
+  const Expr load = loop::without_cast(block.value.operand(1));
   const Expr& last = block.spatial.back().variable;
   if (load.op() != Op::Load || !has(schedule.function().constants, load.buffer()) || !contains(load, last) ||
       contains(load.operands().back(), last))
     return;
   Schedule packed = schedule;
-  const std::vector<std::string> before = packed.blocks();
-  packed.apply(loop::step::CacheRead{.block = block.output.name(), .operand = 1, .before_cast = true});
-  const std::vector<std::string> after = packed.blocks();
-  const std::string copy = *std::ranges::mismatch(before, after).in2;
+  const std::string copy =
+      packed.cache_read(block.output.name(), 1, loop::MemoryScope::Global, /*before_cast=*/true);
   if (!can_pack_when_compiling(packed.function(), packed.block(copy))) return;
   packed.apply(loop::step::Precompute{copy});
   schedule = std::move(packed);

@@ -24,9 +24,6 @@ struct Site {
   const loop::Chooser& chooser;  // may be empty
 };
 
-// Inlines maps, unless they are costly and read many times: arithmetic is cheaper than a trip to memory.
-void inline_maps(Schedule& schedule);
-
 // Gives a sum of products that is large enough on every side to cooperative tiles, with the scores and the
 // softmax that lead to it if there are any. Returns false, and does nothing, for any other block.
 bool schedule_product(const Site& site, const std::string& block);

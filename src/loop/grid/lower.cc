@@ -2,9 +2,9 @@
 
 #include "loop/grid/cooperative_tile.h"
 #include "loop/grid/map_to_grids.h"
-#include "loop/grid/plain_arithmetic.h"
 #include "loop/lower/flatten.h"
 #include "loop/lower/inline_math.h"
+#include "loop/lower/plain_arithmetic.h"
 #include "loop/lower/short_floats.h"
 #include "loop/lower/simplify_loops.h"
 #include "loop/verifier.h"

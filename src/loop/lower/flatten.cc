@@ -13,6 +13,7 @@ namespace tilery::loop {
 namespace {
 
 constexpr int64_t kLargestStackBuffer = 8192;
+constexpr int64_t kLargestBufferOnSmallStack = 256;
 constexpr int64_t kLargestLocalBuffer = 65536;
 constexpr int64_t kLargestBufferInGrid = 256 << 10;
 constexpr int64_t kScratchAlignment = 64;
@@ -27,7 +28,7 @@ class Flattener {
     for (const Buffer& input : function_.inputs) flat.inputs.push_back(declare(input));
     for (const Buffer& output : function_.outputs) flat.outputs.push_back(declare(output));
     for (const Storage& storage : place_temporaries(function_))
-      processor_ == Processor::Cpu ? allocate_on_cpu(storage) : allocate_on_gpu(storage);
+      processor_ == Processor::Gpu ? allocate_on_gpu(storage) : allocate_on_cpu(storage);
     flat.body = allocations_[Expr()];
     append(function_.body, flat.body);
     return std::move(lowered_);
@@ -85,8 +86,8 @@ class Flattener {
           "at an inner loop",
           flat.name(), expr::to_string(storage.shape), kLargestLocalBuffer);
     }
-    if (storage.scope == MemoryScope::Local ||
-        (storage.scope == MemoryScope::Global && size <= kLargestStackBuffer)) {
+    const int64_t small = processor_ == Processor::Cpu ? kLargestStackBuffer : kLargestBufferOnSmallStack;
+    if (storage.scope == MemoryScope::Local || (storage.scope == MemoryScope::Global && size <= small)) {
       allocations_[storage.loop].push_back({Allocate{flat, Scope::Stack}});
     } else if (storage.is_per_worker) {
       Expr& used = lowered_.scratch_bytes;

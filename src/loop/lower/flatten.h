@@ -4,7 +4,7 @@
 
 namespace tilery::loop {
 
-enum class Processor { Cpu, Gpu };
+enum class Processor { Cpu, Microcontroller, Gpu };
 
 // Turns blocks into stores, starts each reduction just outside its first reduction loop, gives temporaries
 // their storage, and makes every buffer one-dimensional.

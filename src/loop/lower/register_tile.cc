@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <array>
 #include "expr/polynomial.h"
 #include "loop/locate.h"
 #include "loop/lower/widen.h"
@@ -41,6 +42,8 @@ class TileWriter {
     store_ = columns_->body.at(0).as<Store>();
     panel_vectors_ = vectors_for(largest_value(columns_->extent, analyzer_));
     analyzer_.bind(lane_, tile_.lanes);
+    factors_ = {store_->value.operand(1).operand(0), store_->value.operand(1).operand(1)};
+    pair_short_factors();
   }
 
   Body write() {
@@ -70,7 +73,27 @@ class TileWriter {
     return variants;
   }
 
-  Expr factor(size_t i) const { return store_->value.operand(1).operand(i); }
+  // Where the rows hold int16, each step of the reduction takes two terms.
+  void pair_short_factors() {
+    For& innermost = *reduction_.back();
+    const DType columns = without_cast(factors_[1]).dtype();
+    has_pairs_ = store_->buffer.dtype() == DType::Int32 &&
+                 without_cast(factors_[0]).dtype() == DType::Int16 &&
+                 (columns == DType::Int8 || columns == DType::Int16) && tile_.lanes > 1 &&
+                 innermost.extent.as_integer().value_or(1) % 2 == 0 &&
+                 std::ranges::all_of(factors_, [](const Expr& e) { return !loads_in(e).empty(); });
+    if (!has_pairs_) return;
+    const Expr& k = innermost.variable;
+    for (Expr& factor : factors_)
+      factor = (substitute(factor, {{k, 2 * k}}) & 0xFFFF) | (substitute(factor, {{k, 2 * k + 1}}) << 16);
+    innermost.extent = *innermost.extent.as_integer() / 2;
+  }
+
+  Expr multiply_add(const Expr& a, const Expr& b, const Expr& sum) const {
+    return has_pairs_ ? sum + apply(Op::DotPairs, {a, b}) : mul_add(a, b, sum);
+  }
+
+  Expr factor(size_t i) const { return factors_.at(i); }
   Indices slot(int64_t row, int64_t vector) const {
     return {expr::ramp((row * vectors_ + vector) * tile_.lanes, 1, tile_.lanes)};
   }
@@ -106,8 +129,8 @@ class TileWriter {
     for (int64_t row = 0; row < rows; ++row) {
       const Expr a = add_let(step, "a", broadcast(row_factors[row], tile_.lanes));
       for (int64_t vector = 0; vector < vectors_; ++vector) {
-        step.push_back(
-            {Store{sums, slot(row, vector), mul_add(a, column_factors[vector], sums(slot(row, vector)))}});
+        step.push_back({Store{sums, slot(row, vector),
+                              multiply_add(a, column_factors[vector], sums(slot(row, vector)))}});
       }
     }
     if (tile_.prefetch_parts.defined()) prefetch_next_panel(body, step);
@@ -226,6 +249,8 @@ class TileWriter {
   const For* columns_;
   const Store* store_;
   int64_t panel_vectors_;
+  std::array<Expr, 2> factors_;
+  bool has_pairs_ = false;
   // Of the variant that is being written.
   Expr width_;
   int64_t vectors_ = 0;

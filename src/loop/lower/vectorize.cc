@@ -9,8 +9,6 @@
 namespace tilery::loop {
 namespace {
 
-using expr::Op;
-
 // Up to this many whole vectors are written out, so that a small buffer can live in registers.
 constexpr int64_t kMostUnrolledVectors = 4;
 

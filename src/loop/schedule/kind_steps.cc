@@ -204,11 +204,11 @@ void perform(Function& function, const step::Tensorize& step) {
   };
   if (contains(factor(0), columns.variable)) throw invalid_input("the first factor differs between columns");
   if (contains(factor(1), rows.variable)) throw invalid_input("the second factor differs between rows");
-  location.loop().kind =
-      Tensorized{.lanes = step.lanes,
-                 .padding = padding_of(factor(1), columns.variable, vectors, step.lanes, analyzer),
-                 .adds_to_result = std::ranges::any_of(
-                     location.loops, [&](const For* outer) { return reduces_over(block, *outer); })};
+  location.loop().kind = Tensorized{
+      .lanes = step.lanes,
+      .padding = padding_of(without_cast(factor(1)), columns.variable, vectors, step.lanes, analyzer),
+      .adds_to_result =
+          std::ranges::any_of(location.loops, [&](const For* outer) { return reduces_over(block, *outer); })};
 }
 
 void perform(Function& function, const step::Prefetch& step) {

@@ -37,8 +37,8 @@ std::string Schedule::fuse(const std::vector<std::string>& loops) {
   return fused_name(step);
 }
 
-std::string Schedule::cache_read(const std::string& block, int operand, MemoryScope scope) {
-  const step::CacheRead step{block, operand, scope};
+std::string Schedule::cache_read(const std::string& block, int operand, MemoryScope scope, bool before_cast) {
+  const step::CacheRead step{block, operand, scope, before_cast};
   apply(step);
   return cache_name(step);
 }

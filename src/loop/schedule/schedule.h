@@ -21,7 +21,8 @@ class Schedule {
   };
   Halves split(const std::string& loop, int64_t factor, step::Tail tail = step::Tail::Shrink);
   std::string fuse(const std::vector<std::string>& loops);
-  std::string cache_read(const std::string& block, int operand, MemoryScope scope = MemoryScope::Global);
+  std::string cache_read(const std::string& block, int operand, MemoryScope scope = MemoryScope::Global,
+                         bool before_cast = false);
   std::string cache_write(const std::string& block, MemoryScope scope = MemoryScope::Global);
   std::string rfactor(const std::string& loop, int at = -1);
 

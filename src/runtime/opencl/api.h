@@ -22,6 +22,7 @@ namespace tilery::runtime::opencl {
 // clang-format on
 
 struct Api {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
 #define TILERY_DECLARE(function) decltype(&::function) function;
   TILERY_OPENCL_FUNCTIONS(TILERY_DECLARE)
 #undef TILERY_DECLARE

@@ -41,11 +41,11 @@ std::shared_ptr<Buffer> Context::allocate(VkDeviceSize bytes, bool on_host) {
   const uint32_t type = choose_memory_type(adapter_.memory, needs.memoryTypeBits, on_host);
   const uint32_t heap = adapter_.memory.memoryTypes[type].heapIndex;
   if (!reserve(heap, needs.size)) return nullptr;
-  const std::shared_ptr<Buffer> buffer(new Buffer{.handle = std::move(handle)},
-                                       [this, heap, size = needs.size](Buffer* freed) {
-                                         delete freed;
-                                         give_back(heap, size);
-                                       });
+  std::shared_ptr<Buffer> buffer(new Buffer{.handle = std::move(handle)},
+                                 [this, heap, size = needs.size](Buffer* freed) {
+                                   delete freed;
+                                   give_back(heap, size);
+                                 });
 
   const VkMemoryAllocateInfo request{
       .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, .allocationSize = needs.size, .memoryTypeIndex = type};

@@ -125,8 +125,7 @@ constexpr std::array kDialects{
             .binary_extension = "spv",
             .prelude = kGlslPrelude,
             .wrap = wrap_glsl,
-            .float64_suffix = "lf",
-            .has_short_indices = true},
+            .language = {.float64_suffix = "lf", .has_short_indices = true, .hidden_zero = "blocks.y"}},
     Dialect{.kind = "sycl",
             .extension = "cpp",
             .prelude = kSyclPrelude,
@@ -140,11 +139,6 @@ const Dialect& dialect_of(std::string_view kind) {
   const auto found = std::ranges::find(kDialects, kind, &Dialect::kind);
   TILERY_ASSERT(found != kDialects.end());
   return *found;
-}
-
-std::string optional_type_of(DType type) {
-  if (type == DType::Float64) return "float64";
-  return size_in_bytes(type) == 4 ? "" : format("int{}", 8 * size_in_bytes(type));
 }
 
 std::string file_of(const Dialect& dialect, const std::string& functions) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "backend/source/expression_printer.h"
 #include "support/dtype.h"
 
 namespace tilery::gpu {
@@ -32,8 +33,7 @@ struct Dialect {
   std::string_view prelude;
   // Makes a function of a body, in which `block_id` and `thread_id` are unsigned.
   std::string (*wrap)(const Interface& interface, const std::string& body);
-  std::string_view float64_suffix;
-  bool has_short_indices;  // so no buffer has 2^31 elements
+  source::Language language;
   bool has_math_library;
   bool converts_float16;
 
@@ -42,9 +42,6 @@ struct Dialect {
 };
 
 const Dialect& dialect_of(std::string_view kind);
-
-// What a device must have to hold such elements, as GpuCode names it. Empty if all have that.
-std::string optional_type_of(DType type);
 
 // A whole file, from the functions of some grids.
 std::string file_of(const Dialect& dialect, const std::string& functions);

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "backend/gpu/source/expression_printer.h"
+#include "backend/source/statement_printer.h"
 #include "expr/traverse.h"
 #include "loop/walk.h"
 #include "support/error.h"
@@ -14,24 +14,29 @@ namespace {
 
 using namespace loop;
 using fmt::format;
+using source::ExpressionPrinter;
 
 constexpr int64_t kArrayAlignment = 16;
+constexpr int64_t kLongestNest = 16;
 
 bool is_unrolled(const For& loop) { return loop.extent.as_integer().value_or(INT64_MAX) <= loop.auto_unroll; }
 
-// Left to itself, a compiler would unroll around what is long already, until registers spill.
+// Left to itself, a compiler would unroll around what is long already, until registers spill. Mesa unrolls
+// every nest of short loops, which can take minutes.
 std::string_view unrolling_of(const For& loop) {
   if (is_unrolled(loop)) return "UNROLL ";
   bool is_long = false;
-  for_each_stmt(loop.body,
-                [&](const Stmt& stmt) { is_long |= stmt.as<For>() && is_unrolled(*stmt.as<For>()); });
+  for_each_stmt(loop.body, [&](const Stmt& stmt) {
+    const For* inner = stmt.as<For>();
+    is_long |= inner && (is_unrolled(*inner) || (inner->extent * loop.extent).as_integer() > kLongestNest);
+  });
   return is_long ? "NO_UNROLL " : "";
 }
 
-class GridPrinter {
+class GridPrinter : source::StatementPrinter {
  public:
   GridPrinter(const Function& function, const Dialect& dialect)
-      : function_(function), dialect_(dialect), out_(dialect) {}
+      : StatementPrinter(dialect.language), function_(function), dialect_(dialect) {}
 
   GridSource print(const std::string& name, const For& blocks) && {
     const For* threads = blocks.body.at(0).as<For>();
@@ -41,7 +46,7 @@ class GridPrinter {
     take_arguments(threads->body);
     define_number(blocks, "block_id");
     define_number(*threads, "thread_id");
-    print(threads->body);
+    print_body(threads->body);
 
     source_.grid.name = name;
     source_.grid.threads = interface_.threads;
@@ -52,40 +57,15 @@ class GridPrinter {
     return std::move(source_);
   }
 
-  void operator()(const For& loop) {
-    TILERY_ASSERT(std::holds_alternative<Serial>(loop.kind));
-    out_.begin({&loop.extent, 1});
-    const DType type = out_.type_of(loop.extent);
-    const std::string extent = out_.print(loop.extent, type);
-    const std::string name = out_.new_name(loop.variable.name());
-
-    out_.open(format("{0}for ({1} {2} = 0; {2} < {3}; ++{2})", unrolling_of(loop), out_.type_name(type), name,
-                     extent));
-    out_.bind(loop.variable, loop.extent);
-    out_.define(loop.variable, name, type);
-    print(loop.body);
-    out_.close();
+ private:
+  void print_statement(const Stmt& stmt) override {
+    if (const auto* loop = stmt.as<For>()) return print_loop(*loop, unrolling_of(*loop));
+    if (const auto* allocation = stmt.as<Allocate>()) return declare(*allocation);
+    if (const auto* call = stmt.as<Intrinsic>()) return print_intrinsic(*call);
+    StatementPrinter::print_statement(stmt);
   }
 
-  void operator()(const If& branch) {
-    out_.begin({&branch.condition, 1});
-    out_.open(format("if ({})", out_.print(branch.condition, DType::Bool)));
-    print(branch.then_body);
-    if (!branch.else_body.empty()) {
-      out_.close("else");
-      print(branch.else_body);
-    }
-    out_.close();
-  }
-
-  void operator()(const Store& store) {
-    out_.begin(std::array{store.indices.at(0), store.value});
-    const std::string value = out_.print_stored(store.value);
-    out_.line(format("{}[{}] = {};", out_.arrays.at(store.buffer),
-                     out_.index_into(store.buffer, store.indices[0]), value));
-  }
-
-  void operator()(const Allocate& allocation) {
+  void declare(const Allocate& allocation) {
     const Buffer& buffer = allocation.buffer;
     // The copies of an unrolled loop take turns with one array.
     if (allocation.scope == Scope::Shared && out_.arrays.contains(buffer)) return;
@@ -98,7 +78,7 @@ class GridPrinter {
     source_.grid.shared_bytes += align_up(array.count * size_in_bytes(buffer.dtype()), kArrayAlignment);
   }
 
-  void operator()(const Intrinsic& call) {
+  void print_intrinsic(const Intrinsic& call) {
     std::vector<Expr> indices;
     for (const Expr& place : call.places) indices.push_back(place.operand(0));
     out_.begin(indices);
@@ -114,16 +94,6 @@ class GridPrinter {
     if (call.kind == Intrinsic::Kind::Shuffle) arguments.push_back(std::to_string(call.count));
     source_.uses_tensor_cores |= call.kind >= Intrinsic::Kind::LoadMatrices;
     out_.line(format("{}({});", call.name(), comma_list(arguments, std::identity())));
-  }
-
-  template <class Other>
-  void operator()(const Other&) {
-    throw internal_error("{} has a statement that no GPU runs", function_.name);
-  }
-
- private:
-  void print(const Body& body) {
-    for (const Stmt& stmt : body) std::visit(*this, stmt.node);
   }
 
   void define_number(const For& loop, std::string_view source) {
@@ -171,7 +141,7 @@ class GridPrinter {
 
   const Function& function_;
   const Dialect& dialect_;
-  ExpressionPrinter out_;
+
   Interface interface_;
   GridSource source_;
 };

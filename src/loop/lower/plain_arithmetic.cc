@@ -1,5 +1,6 @@
-#include "loop/grid/plain_arithmetic.h"
+#include "loop/lower/plain_arithmetic.h"
 
+#include <algorithm>
 #include "expr/ranges.h"
 #include "expr/traverse.h"
 #include "loop/walk.h"
@@ -56,11 +57,53 @@ Expr on_bools(const Expr& e) {
   }
 }
 
-Expr shifted(const Expr& e) {
+// What the types alone say about an integer.
+expr::Interval range_of(const Expr& e, expr::Ranges& ranges) {
+  if (e.dtype() == DType::Index) return ranges.bounds(e);
+  // The largest int64 stands for all that is larger.
+  const auto value = [](const Expr& x) {
+    return x.dtype() == DType::UInt64 && *x.as_integer() < 0 ? INT64_MAX : *x.as_integer();
+  };
+  if (e.as_integer()) return {value(e), value(e)};
+  const expr::Interval own{value(expr::lowest(e.dtype())), value(expr::highest(e.dtype()))};
+  if (e.op() != Op::Cast || is_float(e.operand(0).dtype())) return own;
+  const expr::Interval source = range_of(e.operand(0), ranges);
+  return source.min >= own.min && source.max <= own.max ? source : own;
+}
+
+// C compilers warn of comparisons that the types decide. Those in 32 bits are faster, and Mesa 22 gets the
+// wide form of them wrong.
+Expr compared(const Expr& e, expr::Ranges& ranges) {
+  if (e.operands().size() != 2 || e.operand(0).dtype() == DType::Index) return e;
+  const Expr& x = e.operand(0);
+  const Expr& y = e.operand(1);
+
+  const expr::Interval a = range_of(x, ranges), b = range_of(y, ranges);
+  const auto is_at_most = [&](expr::Interval low, expr::Interval high) {
+    return x == y || (low.max <= high.min && low.max != INT64_MAX);
+  };
+  if (!any_node(e, [](const Expr& part) { return part.op() == Op::Checked; })) {
+    const bool are_apart = a.max < b.min || b.max < a.min;
+    if (e.op() == Op::Equal && (are_apart || x == y)) return expr::boolean(x == y);
+    if (e.op() == Op::Less && (a.max < b.min || is_at_most(b, a))) return expr::boolean(a.max < b.min);
+    if (e.op() == Op::LessEqual && (b.max < a.min || is_at_most(a, b))) return expr::boolean(b.max >= a.min);
+    if ((e.op() == Op::Min || e.op() == Op::Max) && (is_at_most(a, b) || is_at_most(b, a)))
+      return is_at_most(a, b) == (e.op() == Op::Min) ? x : y;
+  }
+  if (x.dtype() != DType::Int64 || std::min(a.min, b.min) < INT32_MIN || std::max(a.max, b.max) > INT32_MAX)
+    return e;
+  // The sides are constants, or conversions of what fits.
+  return cast(e.dtype(),
+              apply(e.op(), {cast(DType::Int32, without_cast(x)), cast(DType::Int32, without_cast(y))}));
+}
+
+Expr shifted(const Expr& e, expr::Ranges& ranges) {
   const Expr& x = e.operand(0);
   const Expr& count = e.operand(1);
   const int widest = 8 * size_in_bytes(e.dtype()) - 1;
-  const Expr is_in_range = less_equal(0, count) & less_equal(count, widest);
+  if (count.op() == Op::And && count.operand(1).as_integer() == widest) return e;
+  const Expr is_in_range =
+      compared(less_equal(0, count), ranges) & compared(less_equal(count, widest), ranges);
   const Expr result = apply(e.op(), {x, select(is_in_range, count, widest)});
   return e.op() == Op::ShiftRight && is_signed_integer(e.dtype()) ? result : select(is_in_range, result, 0);
 }
@@ -92,7 +135,12 @@ Expr on_integers(const Expr& e, expr::Ranges& ranges) {
     case Op::FloorDiv:
     case Op::FloorMod: return divided(e, ranges);
     case Op::ShiftLeft:
-    case Op::ShiftRight: return shifted(e);
+    case Op::ShiftRight: return shifted(e, ranges);
+    case Op::Equal:
+    case Op::Less:
+    case Op::LessEqual:
+    case Op::Min:
+    case Op::Max: return compared(e, ranges);
     case Op::Abs: return is_signed_integer(e.dtype()) ? maximum(x, -x) : x;
     case Op::MulAdd: return x * e.operand(1) + e.operand(2);
     default: return e;

@@ -1,4 +1,4 @@
-#include "backend/gpu/source/expression_printer.h"
+#include "backend/source/expression_printer.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,7 +9,7 @@
 #include "support/error.h"
 #include "support/text.h"
 
-namespace tilery::gpu {
+namespace tilery::source {
 namespace {
 
 using expr::Expr;
@@ -46,7 +46,7 @@ std::string_view symbol_of(Op op) {
     case Op::Xor: return "^";
     case Op::ShiftLeft: return "<<";
     case Op::ShiftRight: return ">>";
-    default: throw internal_error("{} has no symbol in GPU source", name_of(op));
+    default: throw internal_error("{} has no symbol in source code", name_of(op));
   }
 }
 
@@ -65,6 +65,16 @@ bool has_check(const Expr& e) {
 }
 
 }  // namespace
+
+// A text that starts with a bracket is all within it.
+std::string without_brackets(const std::string& text) {
+  return text.starts_with('(') && text.ends_with(')') ? text.substr(1, text.size() - 2) : text;
+}
+
+std::string optional_type_of(DType type) {
+  if (type == DType::Float64) return "float64";
+  return size_in_bytes(type) == 4 ? "" : format("int{}", 8 * size_in_bytes(type));
+}
 
 void ExpressionPrinter::line(const std::string& text) { text_ += format("{:{}}{}\n", "", 2 * depth_, text); }
 
@@ -129,9 +139,8 @@ std::string ExpressionPrinter::print_stored(const Expr& e) {
 
 // An index that is within a short buffer is short, whatever it was computed in.
 std::string ExpressionPrinter::index_into(const expr::Buffer& buffer, const Expr& index) {
-  return print(index, dialect_.has_short_indices || type_of(buffer.shape()[0]) == DType::Int32
-                          ? DType::Int32
-                          : type_of(index));
+  const bool is_short = language_.has_short_indices || type_of(buffer.shape()[0]) == DType::Int32;
+  return without_brackets(print(index, is_short ? DType::Int32 : type_of(index)));
 }
 
 ExpressionPrinter::Value ExpressionPrinter::value(const Expr& e) {
@@ -147,7 +156,7 @@ ExpressionPrinter::Value ExpressionPrinter::named(const Value& value) {
   if (value.text.find_first_of("([") == std::string::npos) return value;
   const std::string name = new_name("t");
   line(format("{} {} {} = {};", is_float(value.type) ? "EXACT" : "const", type_name(value.type), name,
-              value.text));
+              without_brackets(value.text)));
   return {name, value.type};
 }
 
@@ -155,7 +164,7 @@ ExpressionPrinter::Value ExpressionPrinter::converted(const Value& value, DType 
   if (value.type == type) return value;
   if (type == DType::Bool) return {format("(!({} == {}(0)))", value.text, type_name(value.type)), type};
   return {format("{}({})", type_name(type),
-                 value.type == DType::Bool ? format("{} ? 1 : 0", value.text) : value.text),
+                 value.type == DType::Bool ? format("{} ? 1 : 0", value.text) : without_brackets(value.text)),
           type};
 }
 
@@ -169,6 +178,10 @@ ExpressionPrinter::Value ExpressionPrinter::compute(const Expr& e) {
     case Op::IfThenElse: return branch(e);
     case Op::Checked: {
       const std::string holds = value(e.operand(0)).text;
+      if (language_.returns_on_failure) {
+        line(format("if (!{}) return {};", holds, e.message()));
+        return value(e.operand(1));
+      }
       open(format("if (!{})", holds));
       line(format("lower_word({}[0], low_half({}) + {});", kStatusWord, kStatusBase,
                   std::stoi(e.message()) - 1));
@@ -200,7 +213,7 @@ ExpressionPrinter::Value ExpressionPrinter::constant(const Expr& e) {
                                   ? std::fpclassify(static_cast<float>(*e.as_float())) == FP_SUBNORMAL
                                   : std::fpclassify(*e.as_float()) == FP_SUBNORMAL;
     if (!is_subnormal)
-      return {signed_text(format("{}{}", digits, type == DType::Float32 ? "f" : dialect_.float64_suffix)),
+      return {signed_text(format("{}{}", digits, type == DType::Float32 ? "f" : language_.float64_suffix)),
               type};
   }
   if (const int64_t number = e.as_integer().value_or(INT64_MIN);
@@ -223,7 +236,10 @@ ExpressionPrinter::Value ExpressionPrinter::load(const Expr& e) {
   const DType stored = e.dtype() == DType::Bool ? DType::UInt8 : held_as(e.dtype());
   const std::string element = format("{}[{}]", arrays.at(e.buffer()), index_into(e.buffer(), e.operand(0)));
   // A thread that has failed goes on, since others may wait for it.
-  return {has_check(e) ? format("(has_failed ? {}(0) : {})", type_name(stored), element) : element, stored};
+  return {has_check(e) && !language_.returns_on_failure
+              ? format("(has_failed ? {}(0) : {})", type_name(stored), element)
+              : element,
+          stored};
 }
 
 ExpressionPrinter::Value ExpressionPrinter::branch(const Expr& e) {
@@ -311,11 +327,19 @@ ExpressionPrinter::Value ExpressionPrinter::on_integers(const Expr& e) {
 
 ExpressionPrinter::Value ExpressionPrinter::on_floats(const Expr& e) {
   std::vector<std::string> operands;
-  for (const Expr& operand : e.operands()) operands.push_back(value(operand).text);
+  for (const Expr& operand : e.operands()) {
+    const bool hides = !language_.hidden_zero.empty() && operand.as_float() == 0 && e.op() != Op::MulAdd;
+    operands.push_back(hides ? format("({}{}({}))", std::signbit(*operand.as_float()) ? "-" : "",
+                                      type_name(e.dtype()), language_.hidden_zero)
+                             : value(operand).text);
+  }
   if (e.op() == Op::Neg) return {format("(-{})", operands[0]), e.dtype()};
   if (e.op() >= Op::Add && e.op() <= Op::Div)
     return {format("({} {} {})", operands[0], symbol_of(e.op()), operands[1]), e.dtype()};
-  return {format("{}({})", function_of(e.op()), comma_list(operands, std::identity())), e.dtype()};
+  return {format("{}{}({})", function_of(e.op()),
+                 e.dtype() == DType::Float32 ? language_.float32_function_suffix : "",
+                 comma_list(operands, std::identity())),
+          e.dtype()};
 }
 
-}  // namespace tilery::gpu
+}  // namespace tilery::source

@@ -4,8 +4,8 @@
 
 namespace tilery::loop {
 
-// Spells out what the GPU languages leave undefined, or define otherwise: division by zero and of negative
-// numbers, long shifts, conversions that saturate, extremes of NaN, and arithmetic on bool. It also
+// Spells out what C and the GPU languages leave undefined, or define otherwise: division by zero and of
+// negative numbers, long shifts, conversions that saturate, extremes of NaN, and arithmetic on bool. It also
 // multiplies out small powers. Afterwards each operation means what it does in C.
 void plain_arithmetic(Body& body);
 

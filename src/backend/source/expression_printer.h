@@ -4,20 +4,38 @@
 #include <string>
 #include <unordered_map>
 
-#include "backend/gpu/source/dialect.h"
 #include "expr/buffer.h"
 #include "expr/ranges.h"
 
-namespace tilery::gpu {
+namespace tilery::source {
 
-// Writes the lines of a grid's body, and the expressions in them. An index is an i32 where its bounds allow.
+// What expressions must know about a language of the C family. Its prelude names the types "i8" to "f64", and
+// makes each name a conversion too.
+struct Language {
+  std::string_view float64_suffix;           // of numbers
+  std::string_view float32_function_suffix;  // unless its functions are overloaded
+  bool has_short_indices = false;            // so no buffer has 2^31 elements
+  // Otherwise a failed check lowers the status word and sets `has_failed`.
+  bool returns_on_failure = false;
+  // If set, an unsigned zero that the compiler cannot know, for one that would take NaN * 0 to be 0.
+  std::string_view hidden_zero;
+};
+
+// An expression's text, for a place where it stands alone.
+std::string without_brackets(const std::string& text);
+
+// What a device must have to hold such elements, as GpuCode names it. Empty if all have that.
+std::string optional_type_of(DType type);
+
+// Writes the lines of a function's body, and the expressions in them. An index is an i32 where its bounds
+// allow.
 class ExpressionPrinter {
  public:
   // In the names that a failed check uses.
   static constexpr std::string_view kStatusWord = "status";
   static constexpr std::string_view kStatusBase = "status_base";
 
-  explicit ExpressionPrinter(const Dialect& dialect) : dialect_(dialect) {}
+  explicit ExpressionPrinter(const Language& language) : language_(language) {}
 
   void line(const std::string& text);
   void open(const std::string& head);
@@ -71,7 +89,7 @@ class ExpressionPrinter {
   Value on_floats(const expr::Expr& e);
   DType common_type(const expr::Expr& e);
 
-  const Dialect& dialect_;
+  Language language_;
   std::string text_;
   int depth_ = 1;
   int names_ = 0;
@@ -82,4 +100,4 @@ class ExpressionPrinter {
   std::unordered_map<expr::Expr, int> uses_;
 };
 
-}  // namespace tilery::gpu
+}  // namespace tilery::source

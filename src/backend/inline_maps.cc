@@ -1,14 +1,18 @@
 #include <algorithm>
 
-#include "backend/gpu/rules.h"
+#include "backend/inline_maps.h"
 #include "expr/traverse.h"
 #include "loop/walk.h"
 #include "support/lists.h"
 
-namespace tilery::gpu {
+namespace tilery {
 namespace {
 
+using expr::Expr;
 using expr::Op;
+using loop::Block;
+using loop::Schedule;
+using loop::typical_count;
 
 // In operations on data.
 constexpr int kCheap = 4;
@@ -45,6 +49,7 @@ bool is_worth_inlining(const Schedule& schedule, const Block& map) {
   // What lies between reductions, as in attention, must go if they are to share a grid.
   const bool is_cheap = cost_of(map.value) <= kCheap || follows_reduction(schedule, map);
   for (const std::string& name : schedule.readers(map.output.name())) {
+    if (name.empty()) return false;
     const Block reader = schedule.block(name);
     const std::vector<Expr> loads = loop::loads_in(reader.value);
     const auto uses = std::ranges::count(loads, map.output, &Expr::buffer);
@@ -69,4 +74,4 @@ void inline_maps(Schedule& schedule) {
   }
 }
 
-}  // namespace tilery::gpu
+}  // namespace tilery
