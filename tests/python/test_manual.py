@@ -1,5 +1,6 @@
-"""The code in the manual's pages on graphs, kernels, GPUs and tuning."""
+"""The code in the manual's pages."""
 
+import os
 import shlex
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from gpus import require
 from models import MODELS, tokens
 from op_harness import random
 from pages import blocks_of, run_page
-from samples import cli, parse
+from programs import run
+from samples import BUILD, cli, parse
 from small_models import with_weights
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -92,6 +94,19 @@ def test_the_page_on_gpus() -> None:
     assert run_page("gpu.md")["artifact"].variants == ("vulkan",)
     for line in blocks_of("gpu.md", "sh")[0].strip().splitlines():
         cli(*shlex.split(line)[1:])
+
+
+def test_the_page_on_shipping_without_a_runtime() -> None:
+    for tool in "pkg-config", "arm-none-eabi-gcc":
+        run(tool, "--version")
+    Path("main.c").write_text(blocks_of("standalone.md", "c")[0])
+    script = "".join(blocks_of("standalone.md", "sh"))
+    printed = run("sh", "-ec", script, PATH=f"{BUILD / 'bin'}:{os.environ['PATH']}")
+    assert "success: 2 rows" in printed and printed.count("PASS\n") == 2
+
+
+def test_the_page_on_modules() -> None:
+    assert run_page("modules.md")["x"].any()
 
 
 def test_tuning_leaves_an_artifact_that_verifies() -> None:
