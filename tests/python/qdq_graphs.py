@@ -1,6 +1,7 @@
 """Small quantised graphs, by how Tilery should compute them."""
 
 from collections.abc import Callable
+from random import Random
 
 import numpy as np
 import onnx
@@ -34,7 +35,7 @@ class Qdq:
 
     def weights(self, *shape: int, axis: int | None = None, zero_points: bool = False) -> str:
         count = () if axis is None else (shape[axis],)
-        scales = (np.abs(random(*count)) + 0.5) / F32(90 * np.sqrt(max(shape[1:]) * 4))
+        scales = (np.abs(random(*count)) + 0.5) / F32(90 * np.sqrt(max(shape[1:], default=1) * 4))
         zeros = random(*count, dtype=np.int8) // 8 * zero_points
         return self(
             "DequantizeLinear",
@@ -112,3 +113,92 @@ IN_FLOATS = {
         g("DequantizeLinear", np.full((70000, 2), -128, np.int8), F32(0.01)),
     ),
 }
+
+
+class RandomLayer:
+    """One layer of a seed's choosing, with what commutes with quantising after it."""
+
+    def __init__(self, seed: int) -> None:
+        self.random = Random(seed)
+        self.g = Qdq(self.random.choice([np.int8, np.uint8]))
+        first = self.random.choice([self.convolution, self.convolution, self.product, self.map, self.mean])
+        real, shape = first()
+        for _ in range(self.random.randint(0, 3)):
+            real, shape = self.after(real, shape)
+        self.model = self.g.finish(real, 10 ** self.random.uniform(-2, -0.5), self.zero_point())
+
+    def size(self) -> int:
+        return self.random.choice([1, 1, 2, 3, 4, 5, 8, 16, 17, 34])
+
+    def zero_point(self) -> int:
+        return self.random.choice([0, -128, 127, self.random.randint(-60, 60), self.random.randint(-60, 60)])
+
+    def input(self, *shape: int) -> str:
+        return self.g.input(*shape, scale=10 ** self.random.uniform(-2.5, -1), zero_point=self.zero_point())
+
+    def weights(self, shape: list[int], axis: int) -> str:
+        axis = self.random.choice([axis, axis, None, self.random.randrange(len(shape))])
+        return self.g.weights(*shape, axis=axis, zero_points=self.random.random() < 0.2)
+
+    def convolution(self) -> tuple[str, list[int]]:
+        pick, rank = self.random.randint, self.random.choice([1, 2, 2, 3])
+        groups = self.random.choice([1, 1, 2, self.size()])
+        reads, writes = (self.size() if groups < 3 else pick(1, 2) for _ in range(2))
+        kernel, strides, dilations = ([pick(1, most) for _ in range(rank)] for most in (3, 2, 2))
+        pads = [pick(0, 2) for _ in range(2 * rank)]
+        spans = [(size - 1) * step + 1 for size, step in zip(kernel, dilations, strict=True)]
+        image, batch = [span + pick(0, 6) for span in spans], pick(1, 2)
+        operands = [
+            self.input(batch, groups * reads, *image),
+            self.weights([groups * writes, reads, *kernel], 0),
+        ]
+        operands += [random(groups * writes)] * pick(0, 1)
+        result = [(image[i] + pads[i] + pads[rank + i] - spans[i]) // strides[i] + 1 for i in range(rank)]
+        real = self.g("Conv", *operands, group=groups, strides=strides, dilations=dilations, pads=pads)
+        return real, [batch, groups * writes, *result]
+
+    def product(self) -> tuple[str, list[int]]:
+        left = [self.size() for _ in range(self.random.randint(1, 3))]
+        right = self.random.choice([[left[-1]], [left[-1], self.size()], [1, left[-1], self.size()]])
+        shape = list((np.zeros(left) @ np.zeros(right)).shape)
+        other = self.input(*right) if self.random.random() < 0.3 else self.weights(right, len(right) - 1)
+        real = self.g("MatMul", self.input(*left), other)
+        return self.g(
+            "Add", real, random(*self.broadcastable(shape))
+        ) if self.random.random() < 0.5 else real, shape
+
+    def broadcastable(self, shape: list[int]) -> list[int]:
+        return [self.random.choice([1, size]) for size in shape[self.random.randint(0, len(shape)) :]]
+
+    def map(self) -> tuple[str, list[int]]:
+        shape = [self.size() for _ in range(self.random.randint(0, 3))]
+        other = self.random.choice([self.input, random])(*self.broadcastable(shape))
+        operands = self.random.sample([self.input(*shape), other], 2)
+        return self.g(self.random.choice(["Add", "Sub", "Mul", "Max", "Min"]), *operands), shape
+
+    def mean(self) -> tuple[str, list[int]]:
+        shape = [self.size() for _ in range(3)]
+        x, axis = self.input(*shape), self.random.randrange(3)
+        if self.random.random() < 0.5:
+            real = self.g(self.random.choice(["ReduceMean", "ReduceMax"]), x, np.int64([axis]), keepdims=0)
+            return real, shape[:axis] + shape[axis + 1 :]
+        window = {"kernel_shape": [3], "pads": [1, 1], "count_include_pad": self.random.randint(0, 1)}
+        return self.g("AveragePool", x, **window), shape
+
+    def after(self, real: str, shape: list[int]) -> tuple[str, list[int]]:
+        g, kind = self.g, self.random.randrange(7 if shape else 3)
+        if kind == 0:
+            return g(self.random.choice(["Relu", "Relu", "Tanh"]), real), shape
+        if kind == 1:
+            return g("Clip", real, *sorted(F32(self.random.uniform(-3, 3)) for _ in range(2))), shape
+        if kind == 2:
+            return g(self.random.choice(["Max", "Min"]), real, F32(self.random.uniform(-3, 3))), shape
+        if kind == 3:
+            return g("Transpose", real), shape[::-1]
+        if kind == 4:
+            pads = np.int64([0] * (2 * len(shape) - 1) + [1])
+            return g("Pad", real, pads, F32(self.random.uniform(-3, 3))), [*shape[:-1], shape[-1] + 1]
+        if kind == 5 and len(shape) > 2:
+            rank = len(shape) - 2
+            return g("MaxPool", real, kernel_shape=[3] * rank, pads=[1] * 2 * rank), shape
+        return g("Concat", self.input(*shape), real, axis=-1), [*shape[:-1], 2 * shape[-1]]

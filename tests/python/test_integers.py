@@ -12,7 +12,7 @@ from onnxruntime.quantization import QuantFormat, QuantType
 import tilery
 from op_harness import random, run_onnxruntime
 from programs import STRICT_CC
-from qdq_graphs import BY_TABLE, F32, IN_FLOATS, IN_INTEGERS, Qdq
+from qdq_graphs import BY_TABLE, F32, IN_FLOATS, IN_INTEGERS, Qdq, RandomLayer
 from tiny_networks import digits, keyword_spotter, quantized
 
 C_TARGETS = ["c", "c -mcpu=cortex-m4", "c -mcpu=cortex-m55"]
@@ -60,6 +60,17 @@ def test_what_integers_would_get_wrong_stays_in_floats(name: str, tmp_path) -> N
     model = g.finish(IN_FLOATS[name](g))
     assert_within_a_step(run(model, g.inputs)[0], run_onnxruntime(model, g.inputs)[0])
     assert float_kernels(model, tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_layers_are_within_a_step_of_floats(seed: int) -> None:
+    layer = RandomLayer(seed)
+    (expected,) = run_onnxruntime(layer.model, layer.g.inputs)
+    for target in "cpu", C_TARGETS[seed % 3]:
+        (actual,) = run(layer.model, layer.g.inputs, target)
+        np.testing.assert_allclose(
+            actual.astype(int), expected.astype(int), atol=1, err_msg=target, strict=True
+        )
 
 
 def test_sizes_may_be_symbolic() -> None:
