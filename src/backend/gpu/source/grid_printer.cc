@@ -1,5 +1,6 @@
 #include "backend/gpu/source/grid_printer.h"
 
+#include <unordered_map>
 #include <unordered_set>
 
 #include "backend/source/statement_printer.h"
@@ -72,6 +73,7 @@ class GridPrinter : source::StatementPrinter {
     const Interface::Array array{.name = out_.arrays[buffer] = out_.new_name(buffer.name()),
                                  .type = out_.stored_type_name(buffer.dtype()),
                                  .count = std::max<int64_t>(*buffer.shape()[0].as_integer(), 1)};
+    scopes_[buffer] = allocation.scope;
     if (allocation.scope == Scope::Stack)
       return out_.line(format("{} {}[{}] ALIGNED;", array.type, array.name, array.count));
     interface_.shared.push_back(array);
@@ -89,11 +91,18 @@ class GridPrinter : source::StatementPrinter {
     for (const Expr& place : call.places) {
       const std::string& array = out_.arrays.at(place.buffer());
       const std::string index = out_.index_into(place.buffer(), place.operand(0));
-      arguments.push_back(is_copy ? format("{}, {}", array, index) : format("&{}[{}]", array, index));
+      arguments.push_back(is_copy ? format("{}, {}, {}", address_space(place.buffer()), array, index)
+                                  : format("&{}[{}]", array, index));
     }
     if (call.kind == Intrinsic::Kind::Shuffle) arguments.push_back(std::to_string(call.count));
     source_.uses_tensor_cores |= call.kind >= Intrinsic::Kind::LoadMatrices;
     out_.line(format("{}({});", call.name(), comma_list(arguments, std::identity())));
+  }
+
+  // In OpenCL's words, since its pointers alone need them.
+  std::string_view address_space(const Buffer& buffer) const {
+    if (!scopes_.contains(buffer)) return "global";
+    return scopes_.at(buffer) == Scope::Stack ? "private" : "local";
   }
 
   void define_number(const For& loop, std::string_view source) {
@@ -142,6 +151,7 @@ class GridPrinter : source::StatementPrinter {
   const Function& function_;
   const Dialect& dialect_;
 
+  std::unordered_map<Buffer, Scope> scopes_;
   Interface interface_;
   GridSource source_;
 };
