@@ -130,7 +130,9 @@ def test_any_model_takes_inputs_from_any_device(gpu, compiled, artifact, inputs:
             assert isinstance(scores, np.ndarray)
             assert_scores(scores, inputs)
         assert_scores(model.run(inputs | {"x": np.asfortranarray(inputs["x"])})["scores"], inputs)
-        with pytest.raises(tilery.InvalidInput, match=r"input 'x'.*float32.*float64"):
+        with pytest.raises(
+            tilery.InvalidInput, match="input 'x' has type float64, but the model takes float32"
+        ):
             model.run(inputs | {"x": tilery.empty((3, 20), "float64", gpu)})
 
 

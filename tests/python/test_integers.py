@@ -132,7 +132,12 @@ def test_each_layer_of_the_keyword_spotter_is_within_a_step_of_onnx_runtime(targ
 
 
 def test_qlinear_operators_take_the_same_way(tmp_path) -> None:
-    options = {"quant_format": QuantFormat.QOperator, "activation_type": QuantType.QUInt8}
+    # Without VNNI, ONNX Runtime's sums of uint8 by int8 saturate unless the weights have 7 bits.
+    options = {
+        "quant_format": QuantFormat.QOperator,
+        "activation_type": QuantType.QUInt8,
+        "reduce_range": True,
+    }
     whole = quantized(digits(), {"x": (1, 1, 28, 28)}, op_types_to_quantize=["Conv"], **options)
     products = [node.name for node in whole.graph.node if node.op_type == "QLinearConv"]
     model, inputs, expected = layers_of(whole, ("QuantizeLinear", "QLinearConv"))

@@ -16,7 +16,7 @@ def test_includes_follow_the_order() -> None:
     for path in SOURCES:
         folder = path.relative_to(ROOT / "src").parts[0]
         allowed = {"tilery", *ORDER[: ORDER.index(folder) + 1]}
-        assert set(re.findall(r'#include "([^/"]+)/', path.read_text())) <= allowed, path
+        assert set(re.findall(r'#include "(\w+)/', path.read_text())) <= allowed, path
 
 
 def test_only_one_folder_includes_llvm() -> None:

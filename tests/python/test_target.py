@@ -136,7 +136,7 @@ def nested(depth):
         ("nvidia/nvidia-a1000", "did you mean 'nvidia/nvidia-a100'"),
         ({"tag": "graviton3"}, "did you mean 'aws/cpu/graviton3'"),
         ("llvm -num_cores=2", r"did you mean 'num-cores'\?\nIts options are mtriple, mcpu"),
-        ("llvm -system-lib", "no option 'system-lib'"),
+        ("llvm -link-params", "no option 'link-params'"),
         ({"mcpu": "haswell"}, "neither a 'kind' nor a 'tag'"),
         ({"kind": 1}, "the type string"),
         ({"kind": "llvm", "num-cores": "4"}, "the type int"),

@@ -66,6 +66,23 @@ class Nvrtc {
     const std::string family = architecture.substr(0, architecture.find_last_of("0123456789") + 1);
     if (std::ranges::count(architectures_, family, name_of) == 0) throw unknown(architecture);
 
+    // To fit more blocks on a multiprocessor, the assembler may spill a few registers. It is then told that
+    // one will do.
+    Compiled compiled = run(source, architecture, "-DLEAST_BLOCKS=0");
+    if (compiled.spills) compiled = run(source, architecture, "-DLEAST_BLOCKS=1");
+    return std::move(compiled.image);
+  }
+
+ private:
+  struct Program;
+  struct Compiled {
+    runtime::GpuImage image;
+    bool spills;
+  };
+  static constexpr int kInvalidOption = 5;
+  static constexpr int kBuiltinsFailure = 7;
+
+  Compiled run(const std::string& source, const std::string& architecture, const char* definition) const {
     Program* created = nullptr;
     const char* const* no_headers = nullptr;
     call("nvrtcCreateProgram", &created, source.c_str(), "kernels.cu", 0, no_headers, no_headers);
@@ -73,8 +90,14 @@ class Nvrtc {
     const std::unique_ptr<Program, decltype(destroy)> program(created, destroy);
 
     const std::string target = "--gpu-architecture=" + architecture;
-    const std::array options{target.c_str(), "--std=c++17",     "--fmad=false",
-                             "--ftz=false",  "--prec-div=true", "--prec-sqrt=true"};
+    const std::array options{target.c_str(),
+                             "--std=c++17",
+                             "--fmad=false",
+                             "--ftz=false",
+                             "--prec-div=true",
+                             "--prec-sqrt=true",
+                             "--ptxas-options=--warn-on-spills",
+                             definition};
     const int status =
         status_of("nvrtcCompileProgram", created, static_cast<int>(options.size()), options.data());
     if (status == kInvalidOption ||
@@ -85,13 +108,9 @@ class Nvrtc {
     if (status != 0)
       throw internal_error("NVRTC rejects the kernels ({}):\n{}", describe(status),
                            text(created, "ProgramLog"));
-    return {contents(created, "CUBIN"), text(created, "PTX")};
+    return {{contents(created, "CUBIN"), text(created, "PTX")},
+            text(created, "ProgramLog").find("spill") != std::string::npos};
   }
-
- private:
-  struct Program;
-  static constexpr int kInvalidOption = 5;
-  static constexpr int kBuiltinsFailure = 7;
 
   static std::string name_of(int architecture) { return fmt::format("sm_{}", architecture); }
 
