@@ -68,12 +68,13 @@ class IntegerWriter {
     if (const std::optional<Quantized> x = uniform(real)) return of_quantized(*x, wanted);
     if (!real.producer() || --nodes_left_ < 0) return {};
     // Another user would need the floats too.
-    const Value direct = g_.has_one_use(real) ? of_node(take(*real.producer()), wanted) : Value();
+    const Value direct = g_.has_one_use(real) ? of_node(take_producer(real), wanted) : Value();
     return direct.defined() || !options_.uses_tables ? direct : by_table(real, wanted);
   }
 
  private:
-  const Node& take(const Node& node) {
+  const Node& take_producer(const Value& value) {
+    const Node& node = *value.producer();
     std::erase_if(sources_, [&](const std::string& source) { return has(node.sources, source); });
     sources_ = concatenated(node.sources, sources_);
     g_.set_sources(sources_);
@@ -161,7 +162,7 @@ class IntegerWriter {
       const Value& product = node.inputs[i];
       if (adds && graph::producer_as<ops::MatMul>(product) && g_.has_one_use(product) &&
           product.type() == node.results[0].type())
-        return of_product(take(*product.producer()), node.inputs[1 - i], wanted);
+        return of_product(take_producer(product), node.inputs[1 - i], wanted);
     }
     const std::array terms{uniform(node.inputs[0]), uniform(node.inputs[1])};
     if (!terms[0] && !terms[1]) return {};
@@ -272,7 +273,7 @@ class IntegerWriter {
     const Node* node = real.producer();
     if (!node || !node->op.as<ops::Elementwise>() || --nodes_left_ < 0) return {};
     Values inputs;
-    for (const Value& input : take(*node).inputs) {
+    for (const Value& input : take_producer(real).inputs) {
       if (!inputs.emplace_back(tabulate(input, source, done)).defined()) return {};
     }
     return done[real] = g_.add(node->op, inputs);

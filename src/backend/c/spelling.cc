@@ -82,7 +82,8 @@ std::string initializer(DType type, Bytes elements) {
   size_t column = kLineWidth;
   for (size_t offset = 0; offset < elements.size(); offset += size_in_bytes(type)) {
     const std::string number = " " + number_text(expr::read_scalar(held_as(type), &elements[offset])) + ",";
-    if ((column += number.size()) > kLineWidth) {
+    column += number.size();
+    if (column > kLineWidth) {
       text += "\n ";
       column = 1 + number.size();
     }
