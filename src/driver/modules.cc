@@ -1,18 +1,16 @@
 #include "driver/modules.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 
+#include "backend/external/toolchain.h"
 #include "llvm/link.h"
 #include "support/elf.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/lists.h"
 #include "support/mapped_file.h"
-#include "support/subprocess.h"
 #include "support/suggest.h"
-#include "support/temporary_folder.h"
 #include "support/text.h"
 #include "target/cpu_target.h"
 
@@ -47,27 +45,8 @@ void require_functions(Bytes object, const Names& claimed, std::string_view what
 }
 
 Binary compile_source(const Module& module, const native::Cpu& cpu) {
-  if (native::architecture_of(cpu.triple) != native::architecture_of(native::host_triple()))
-    throw unsupported(
-        "source is compiled only for this machine; for {}, compile it yourself and give the object file",
-        cpu.triple);
-  const bool is_c = module.format == "c";
-  const char* variable = is_c ? "CC" : "CXX";
-  const char* chosen = std::getenv(variable);
-  const std::string name = chosen && *chosen ? chosen : is_c ? "cc" : "c++";
-  const std::filesystem::path compiler =
-      name.find('/') == std::string::npos ? find_on_path(name) : std::filesystem::absolute(name);
-  if (compiler.empty())
-    throw unsupported("source needs the compiler '{}', which is not on the PATH; install it or set {}", name,
-                      variable);
-  const TemporaryFolder folder;
-  const std::string source = "module." + module.format;
-  write_file(folder.path() / source, module.parts.at(0).contents);
-  const ProgramResult result = run_program(
-      compiler, {"-O2", "-fPIC", "-ffp-contract=off", "-c", source, "-o", "module.o"}, folder.path());
-  if (!result.succeeded)
-    throw invalid_input("{} could not compile a source module ({}):\n{}", name, result.ending, result.output);
-  Binary object = binary_of(MappedFile(folder.path() / "module.o").bytes());
+  Binary object =
+      binary_of(bytes_of(external::compile_source({module.parts.at(0).contents, module.format}, cpu)));
   require_functions(object, module.functions, "the source");
   return object;
 }

@@ -40,7 +40,8 @@ auto fields_of(RecordOf<Function> auto& function) {
                   function.sites, function.code, function.buffer_devices, function.pool_devices);
 }
 auto fields_of(RecordOf<CallSite> auto& site) {
-  return std::tie(site.kernel, site.buffer_count, site.checks, site.nodes, site.results, site.device);
+  return std::tie(site.kernel, site.buffer_count, site.checks, site.nodes, site.results, site.device,
+                  site.is_external);
 }
 auto fields_of(RecordOf<CallResult> auto& result) {
   return std::tie(result.buffer, result.dtype, result.bytes);

@@ -10,7 +10,7 @@
 
 namespace tilery::runtime {
 
-inline constexpr int kPlanVersion = 2;
+inline constexpr int kPlanVersion = 3;
 
 // Registers hold 64-bit integers, and buffers addresses. An instruction's result is its first operand.
 // The numbers are part of the format, so a new opcode goes at the end.
@@ -80,6 +80,8 @@ struct CallSite {
   std::vector<std::string> nodes;
   std::vector<CallResult> results;
   int64_t device = 0;  // a position in Plan::devices
+  // Of a back end's function, whose one check stands for every status.
+  bool is_external = false;
 };
 
 // The first registers start as the entry's dimensions. Each buffer and pool is on one device, so `copy` may
@@ -108,7 +110,7 @@ struct Launch {
 // A call of a GPU's kernel has, after its dims, the number of blocks of each launch, which may be zero.
 struct Kernel {
   std::string symbol;
-  std::string backend;  // the kind of its device
+  std::string backend;  // the kind of its device, or the name of an external one
   std::vector<Launch> launches;
 };
 

@@ -7,9 +7,10 @@
 namespace tilery::runtime {
 
 Error failure_of(const CallSite& site, int32_t status) {
-  if (status < 0 || status > site.checks.size())
+  if (site.is_external ? site.checks.empty() : status < 0 || status > site.checks.size())
     return internal_error("a kernel gave the unknown status {}", status);
-  const std::string& message = site.checks[status - 1];
+  const std::string message =
+      site.is_external ? fmt::format("{} with status {}", site.checks[0], status) : site.checks[status - 1];
   // A check that names its own node is more exact than the list of all that were fused with it.
   const auto is_named = [&](const std::string& node) {
     return message.find(in_quotes(node)) != std::string::npos;

@@ -18,23 +18,18 @@ namespace fs = std::filesystem;
 
 constexpr std::array kLibraryNames{"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"};
 
-// A toolkit that the user names comes before the system's.
+// The loader's own search comes last.
 std::vector<std::string> candidates() {
   std::vector<std::string> paths;
-  const auto add_toolkit = [&](const fs::path& root) {
-    std::error_code error;
+  std::error_code error;
+  for (const fs::path& root : cuda_folders()) {
     for (const char* folder : {"lib64", "lib"}) {
       for (const char* name : kLibraryNames) {
-        if (!root.empty() && fs::exists(root / folder / name, error)) paths.push_back(root / folder / name);
+        if (fs::exists(root / folder / name, error)) paths.push_back(root / folder / name);
       }
     }
-  };
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const char* root = std::getenv(variable)) add_toolkit(root);
   }
   paths.insert(paths.end(), kLibraryNames.begin(), kLibraryNames.end());
-  add_toolkit("/usr/local/cuda");
-  if (!cache_folder().empty()) add_toolkit(cache_folder() / "cuda");
   return paths;
 }
 
@@ -157,6 +152,16 @@ const Nvrtc& nvrtc() {
 }
 
 }  // namespace
+
+std::vector<fs::path> cuda_folders() {
+  std::vector<fs::path> folders;
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
+    if (const char* root = std::getenv(variable); root && *root) folders.emplace_back(root);
+  }
+  folders.emplace_back("/usr/local/cuda");
+  if (!cache_folder().empty()) folders.push_back(cache_folder() / "cuda");
+  return folders;
+}
 
 runtime::GpuImage compile_cuda(const std::string& source, const std::string& architecture) {
   return nvrtc().compile(source, architecture);

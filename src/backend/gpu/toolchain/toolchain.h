@@ -1,7 +1,9 @@
 // The compilers from GPU source to what a driver loads. Each is found when it is first used.
 #pragma once
 
+#include <filesystem>
 #include <string>
+#include <vector>
 
 #include "runtime/gpu/code.h"
 
@@ -22,6 +24,9 @@ runtime::GpuImage compile_glsl(const std::string& source);
 // `vendor` is "intel", "nvidia" or "amd", and `architecture` may be empty unless that is "amd".
 runtime::GpuImage compile_sycl(const std::string& source, const std::string& vendor,
                                const std::string& architecture);
+
+// Where a CUDA toolkit may be: those that the user names, the system's, and the cache's.
+std::vector<std::filesystem::path> cuda_folders();
 
 // These name the compiler for the user. `kind` is one of runtime::kGpuKinds.
 std::string find_compiler(std::string_view kind);
