@@ -16,7 +16,7 @@ export PYTHONPATH := $(CURDIR)/build/python:$(CURDIR)/benchmarks
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build setup configure runners sycl demo test test-sanitized test-old-llvm test-models bench bench-dynamic bench-portable bench-profiler bench-matmul bench-gpu bench-standalone bench-tuner gpu-check lint format clean help
+.PHONY: build setup configure runners sycl demo test test-sanitized test-old-llvm test-models bench bench-dynamic bench-portable bench-profiler bench-matmul bench-gpu bench-standalone bench-tuner bench-partition gpu-check lint format clean help
 .NOTPARALLEL:
 
 build: configure  ## build/bin/tilery, the libraries and the Python package
@@ -50,6 +50,7 @@ test: $(if $(ALL),sycl) build test-sanitized $(if $(ALL),runners test-old-llvm l
 	@scripts/system-packages.sh --browser
 	@scripts/system-packages.sh --cortex-m
 	@scripts/system-packages.sh --xgboost
+	@scripts/system-packages.sh --dnnl
 	@scripts/system-packages.sh --gpu
 	@scripts/system-packages.sh --rocm
 	@scripts/system-packages.sh --qemu
@@ -74,6 +75,7 @@ test-old-llvm:  ## the tests of code generation and of targets, with LLVM 19
 	ctest --test-dir build-old-llvm --output-on-failure --timeout 600 -R '^(llvm|target)$$'
 
 test-models: sycl build  ## real models against ONNX Runtime, here and on an emulated AArch64
+	@scripts/system-packages.sh --dnnl
 	@scripts/system-packages.sh --gpu
 	@scripts/system-packages.sh --rocm
 	@scripts/system-packages.sh --qemu
@@ -108,6 +110,10 @@ bench-standalone: build  ## code that needs no runtime: memory, instructions on 
 bench-tuner: build  ## the gain from tuning, and guided beside random search (50 minutes)
 	@scripts/system-packages.sh --xgboost
 	$(PYTHON) benchmarks/tuner.py $(ARGS)
+
+bench-partition: build  ## a measured partition, beside Tilery's kernels alone and oneDNN wherever it can be used
+	@scripts/system-packages.sh --dnnl
+	$(PYTHON) benchmarks/partition.py $(ARGS)
 
 gpu-check: build  ## build/gpu_check.tar.gz, which checks and times CUDA on a machine with an H100; ARGS=--help
 	@PYTHON=$(PYTHON) scripts/cuda-tools.sh

@@ -4,6 +4,7 @@
 #   --browser    Chromium too, which one test needs
 #   --cross T... a compiler for each of these triples too
 #   --xgboost    XGBoost too, which the tuner uses if it is there
+#   --dnnl       oneDNN too, for the back end of that name
 #   --gpu        OpenCL and Vulkan drivers that run on the CPU too, and their checkers
 #   --rocm       clang and lld too, which compile for AMD's GPUs
 #   --cortex-m   a compiler and an emulator for Cortex-M too, and pkg-config
@@ -60,6 +61,7 @@ packages=(
   opencl-c-headers libvulkan-dev glslang-dev glslang-tools spirv-tools
 )
 [[ ${1:-} == --lint ]] && packages+=("clang-format-$llvm" "clang-tidy-$llvm")
+[[ ${1:-} == --dnnl ]] && packages+=(libdnnl-dev)
 [[ ${1:-} == --xgboost ]] && packages+=(libxgboost0)
 [[ ${1:-} == --gpu ]] && packages+=(ocl-icd-libopencl1 pocl-opencl-icd oclgrind mesa-vulkan-drivers vulkan-validationlayers)
 [[ ${1:-} == --rocm ]] && packages+=("clang-$llvm" "lld-$llvm")

@@ -68,6 +68,7 @@ struct Node {
   std::map<std::string, std::vector<int64_t>> attributes;
   std::vector<Tensor> inputs;
   Tensor output;
+  std::map<std::string, double> real_attributes;
 };
 
 struct Match {

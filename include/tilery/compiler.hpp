@@ -1,6 +1,7 @@
 // The compiler as a library, in C++17. Link tilery::compiler.
 #pragma once
 
+#include "tilery/backends.hpp"
 #include "tilery/graph.hpp"
 
 #pragma GCC visibility push(default)
@@ -15,6 +16,12 @@ struct CompileOptions {
   bool winograd = true;
   std::string db;
   std::map<std::string, std::string> pins;  // devices, by the names of nodes
+  std::vector<api::backends::Backend> backends;
+  std::string partition = "prefer-external";
+  // For what a partition measures, as in TuneOptions.
+  std::map<std::string, int64_t> at;
+  std::string remote;
+  int threads = 0;
 };
 
 struct Artifact {

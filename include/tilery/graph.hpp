@@ -88,6 +88,11 @@ class GraphBuilder : public Handle<BuilderState> {
   // The same value, computed on a device such as "cpu" or "cuda:1"; see docs/gpu.md.
   Value on_device(const Value& value, const std::string& device);
 
+  // In a back end's loops: a C function that computes a tensor, given a device's handle; see
+  // docs/backends.md.
+  Value call_driver(const std::string& function, const std::vector<Value>& inputs, const std::string& dtype,
+                    const te::Shape& shape);
+
   // Any ONNX operator that Tilery imports, as of the newest opset: "Conv", "com.microsoft::FastGelu".
   std::vector<Value> node(const std::string& type, const std::vector<std::optional<Value>>& inputs,
                           const Attributes& attributes = {}, const NodeOptions& options = {});

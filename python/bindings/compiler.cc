@@ -11,12 +11,15 @@ void make_request(Request* self, const nb::object& model, bool is_path, const nb
                   const std::map<std::string, std::pair<int64_t, int64_t>>& dims,
                   const std::vector<std::string>& output_names, bool winograd,
                   const api::CustomOperators& custom, const std::map<std::string, std::string>& pins,
-                  const std::string& ties) {
+                  const std::string& ties, const nb::list& backends, const std::string& partition) {
   Request request{{}, {strings_of(targets), shapes, {}, output_names}, model};
   for (const auto& [name, range] : dims) request.options.dims[name] = {range.first, range.second};
   request.options.winograd = winograd;
   request.options.pins = pins;
   request.options.ties = without_gil([&] { return driver::parse_ties(ties); });
+  request.options.partition.mode = without_gil([&] { return driver::parse_partition(partition); });
+  for (const nb::handle backend : backends)
+    request.options.partition.backends.push_back(backend_from(backend));
   request.options.custom_operators = without_gil([&] { return api::to_converters(custom); });
   if (nb::isinstance<api::Graph>(model)) {
     request.source = nb::cast<const api::Graph&>(model).state()->make;
@@ -66,5 +69,5 @@ NB_MODULE(_compiler, module) {
   bind_targets(module);
   bind_tensor_expressions(module);
   bind_graphs(module);
-  bind_tuning(module);
+  bind_tuning(module, request);
 }

@@ -39,10 +39,13 @@ struct Request {
   nb::object owner;  // of the source's bytes
 };
 
+// From a tilery.backends.Backend.
+api::backends::Backend backend_from(nb::handle given);
+
 void bind_graphs(nb::module_& module);
 void bind_modules(nb::module_& module, nb::class_<Request>& request);
 void bind_targets(nb::module_& module);
 void bind_tensor_expressions(nb::module_& module);
-void bind_tuning(nb::module_& module);
+void bind_tuning(nb::module_& module, nb::class_<Request>& request);
 
 }  // namespace tilery::python

@@ -37,6 +37,7 @@ void bind_graphs(nb::module_& module) {
       .def("sizes", &GraphBuilder::sizes)
       .def("scalar", &GraphBuilder::scalar)
       .def("on_device", &GraphBuilder::on_device)
+      .def("call_driver", &GraphBuilder::call_driver)
       .def("node",
            [](GraphBuilder& self, const std::string& type, const std::vector<std::optional<Value>>& inputs,
               const Attributes& attributes, const std::string& name, size_t outputs,

@@ -9,6 +9,7 @@
 #include "runtime/rpc/handshake.h"
 #include "support/progress_bar.h"
 #include "tune/measure.h"
+#include "tune/partition/partition.h"
 #include "tune/tuner.h"
 
 namespace tilery::python {
@@ -34,23 +35,28 @@ void make_setup(Setup* self, const std::optional<std::string>& remote, const std
 }
 
 // It keeps the request, whose model it reads.
-struct Bench {
-  explicit Bench(const Request& given) : request(given) {
-    without_gil([&] { workbench.emplace(request.source, request.options); });
+struct KeptBench {
+  KeptBench(const Request& given, bool is_for_regions) : request(given) {
+    without_gil([&] {
+      if (is_for_regions) {
+        bench = std::make_unique<RegionBench>(request.source, request.options);
+      } else {
+        bench = std::make_unique<Workbench>(request.source, request.options);
+      }
+    });
   }
 
   Request request;
-  std::optional<Workbench> workbench;
+  std::unique_ptr<Bench> bench;
 };
 
 // The artifacts of a job, or else its outcome.
-nb::object build(const Bench& self, const nb::bytes& packed) {
+nb::object build(const KeptBench& self, const nb::bytes& packed) {
   std::vector<std::string> artifacts;
   const std::optional<Outcome> failure = without_gil([&, text = view_of(packed)]() -> std::optional<Outcome> {
     const auto job = unpack<Job>(text);
     try {
-      for (const auto& variant : job.variants)
-        artifacts.push_back(self.workbench->build(variant, {}).contents());
+      for (const File& artifact : self.bench->build(job, {})) artifacts.push_back(artifact.contents());
     } catch (const Error& error) {
       return failed(job, stage::kBuild, error);
     }
@@ -60,7 +66,7 @@ nb::object build(const Bench& self, const nb::bytes& packed) {
 }
 
 // Returns the outcome, and whether the device failed.
-nb::tuple measure_job(const Bench& self, const nb::bytes& job, const std::vector<nb::bytes>& artifacts,
+nb::tuple measure_job(const KeptBench& self, const nb::bytes& job, const std::vector<nb::bytes>& artifacts,
                       const Setup& setup, const std::string& device) {
   std::vector<std::string_view> contents(artifacts.size());
   std::ranges::transform(artifacts, contents.begin(), view_of);
@@ -68,7 +74,7 @@ nb::tuple measure_job(const Bench& self, const nb::bytes& job, const std::vector
     std::vector<File> files;
     for (const std::string_view bytes : contents)
       files.emplace_back(File::in_memory("tilery-artifact")).write(bytes_of(bytes));
-    return measure(*self.workbench, unpack<Job>(text), files, setup, {});
+    return self.bench->measure(unpack<Job>(text), files, setup, {});
   });
   outcome.device = device;
   return nb::make_tuple(to_bytes(pack(outcome)), outcome.failure.stage == stage::kDevice);
@@ -113,7 +119,7 @@ class PythonMeasurer final : public Measurer {
 };
 
 // Returns the summary as JSON, as a table and as a plot.
-std::tuple<std::string, std::string, std::string> search(const Bench& self, const Setup& setup,
+std::tuple<std::string, std::string, std::string> search(const KeptBench& self, const Setup& setup,
                                                          const nb::dict& given,
                                                          const std::function<void(const std::string&)>& say,
                                                          nb::handle fleet) {
@@ -135,25 +141,38 @@ std::tuple<std::string, std::string, std::string> search(const Bench& self, cons
     say(printable(message));
   };
   options.poll = check_signals;
-  LocalMeasurer local(*self.workbench, setup);
+  const auto& workbench = dynamic_cast<const Workbench&>(*self.bench);
+  LocalMeasurer local(workbench, setup);
   PythonMeasurer remote(fleet);
   Measurer& measurer = fleet.is_none() ? static_cast<Measurer&>(local) : remote;
   const Summary summary = without_gil([&] {
-    check_sizes(self.workbench->by_default()->manifest().entries.front(), setup);
-    return tune::tune(*self.workbench, measurer, options);
+    check_sizes(workbench.by_default()->manifest().entries.front(), setup);
+    return tune::tune(workbench, measurer, options);
   });
   return {to_json(summary), to_table(summary), to_svg(summary)};
 }
 
+void partition(Request& self, const Setup& setup, const nb::bytes& database, nb::handle fleet) {
+  driver::CompileOptions options = self.options;
+  options.database = string_of(database);
+  options.progress = [](std::string_view, double) { check_signals(); };
+  PythonMeasurer measurer(fleet);
+  self.options.partition = without_gil([&, has_fleet = !fleet.is_none()] {
+    return has_fleet ? choose_partition(RegionBench(self.source, options), &measurer, setup, options.progress)
+                     : choose_partition(self.source, options, setup);
+  });
+}
+
 }  // namespace
 
-void bind_tuning(nb::module_& module) {
+void bind_tuning(nb::module_& module, nb::class_<Request>& request) {
   using namespace nb::literals;
   nb::class_<Setup>(module, "Setup")
       .def("__init__", make_setup, "remote"_a.none(), "key"_a, "threads"_a, "inputs"_a, "sizes"_a)
       .def("target", [](const Setup& self) { return without_gil([&] { return target_of(self); }); });
-  nb::class_<Bench>(module, "Workbench")
-      .def(nb::init<const Request&>())
+  request.def("choose_partition", partition, "setup"_a, "db"_a, "fleet"_a.none());
+  nb::class_<KeptBench>(module, "Workbench")
+      .def(nb::init<const Request&, bool>())
       .def("build", build)
       .def("measure", measure_job)
       .def("search", search, "setup"_a, "options"_a, "say"_a, "fleet"_a.none());

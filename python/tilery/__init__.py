@@ -8,7 +8,7 @@ outputs = tilery.load("model.tly").run({"input_ids": ids})
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from tilery import profiling, target
+from tilery import backends, profiling, target
 from tilery._compile import compile
 from tilery._device import Device, devices
 from tilery._emit import emit
@@ -51,6 +51,7 @@ __all__ = [
     "Value",
     "__version__",
     "array",
+    "backends",
     "compile",
     "connect",
     "devices",

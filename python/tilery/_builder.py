@@ -76,6 +76,12 @@ def _attribute(name: str, value: Any) -> _compiler.Attribute:
         raise InvalidInput(f"the attribute {name!r} cannot be {value!r}") from None
 
 
+def _sizes(name: str, shape: Sequence[int | str | Expr]) -> list[_compiler.Expr]:
+    if isinstance(shape, str) or not isinstance(shape, Sequence):
+        raise InvalidInput(f"the shape of {name!r} must be a sequence of sizes, not {shape!r}")
+    return [native(dim(size) if isinstance(size, str) else size) for size in shape]
+
+
 class GraphBuilder:
     """Builds a graph from inputs, constants, the functions of `tilery.ops`, and other graphs and kernels.
 
@@ -89,9 +95,7 @@ class GraphBuilder:
 
     def input(self, name: str, shape: Sequence[int | str | Expr], dtype: Any = "float32") -> Value:
         """A size that is a name, or a `te.dim`, is symbolic."""
-        if isinstance(shape, str) or not isinstance(shape, Sequence):
-            raise InvalidInput(f"the shape of {name!r} must be a sequence of sizes, not {shape!r}")
-        sizes = [native(dim(size) if isinstance(size, str) else size) for size in shape]
+        sizes = _sizes(name, shape)
         return Value(self, self._native.input(to_name(name), decode(to_type_name(dtype)), sizes))
 
     def constant(self, value: Any, dtype: Any = None) -> Value:
@@ -117,6 +121,16 @@ class GraphBuilder:
     def on_device(self, value: Any, device: str) -> Value:
         """The same value, computed on a device such as "cpu" or "cuda:1"."""
         return Value(self, self._native.on_device(self.as_value(value)._native, to_name(device)))
+
+    def call_driver(self, function: str, inputs: Sequence[Any], shape: Sequence[Any], dtype: Any) -> Value:
+        """In a back end's loops: a C function that computes a tensor, given a device's handle."""
+        values = [self.as_value(each)._native for each in inputs]
+        return Value(
+            self,
+            self._native.call_driver(
+                to_name(function), values, decode(to_type_name(dtype)), _sizes(function, shape)
+            ),
+        )
 
     def _operands(self, op_type: str, inputs: Sequence[Any]) -> list[_compiler.Value | None]:
         typed = [

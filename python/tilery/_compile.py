@@ -3,90 +3,24 @@ from __future__ import annotations
 import json
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from tilery import _runtime
-from tilery._convert import StrPath, encode_path, to_integer, to_name
+from tilery._convert import StrPath, encode_path, to_integer
 from tilery._errors import InvalidInput
+from tilery._measuring import Subject, partitioned_request
 from tilery._model import Artifact
-from tilery._target import Target, TargetLike, spelling_of
+from tilery._request import ModelLike
+from tilery._target import TargetLike
+from tilery.backends import Backend, Measured
 
 if TYPE_CHECKING:
-    from tilery import _compiler
-    from tilery._graph import CustomOperators, Graph
-    from tilery._kernel import Kernel
-    from tilery._schedule import Schedule
-
-
-@runtime_checkable
-class ModelProto(Protocol):
-    """What is needed of onnx.ModelProto, so that Tilery does not depend on that package."""
-
-    def SerializeToString(self) -> bytes: ...
-
-
-ModelLike: TypeAlias = "StrPath | bytes | ModelProto | Graph | Kernel | Schedule"
-
-
-def onnx_source(model: object) -> tuple[bytes, bool]:
-    """The model's path or contents, and whether it is a path."""
-    if isinstance(model, str | os.PathLike):
-        return encode_path(model), True
-    if isinstance(model, bytes | bytearray | memoryview):
-        return bytes(model), False
-    if isinstance(model, ModelProto):
-        return model.SerializeToString(), False
-    raise InvalidInput(f"the model must be a path, bytes or an onnx.ModelProto, not a {type(model).__name__}")
-
-
-def _shape(name: str, shape: Sequence[int]) -> list[int]:
-    if not isinstance(shape, Iterable):
-        raise InvalidInput(f"the shape of {name!r} must be a sequence of integers, not {shape!r}")
-    return [to_integer(size, f"a size in the shape of {name!r}") for size in shape]
-
-
-def _range(name: str, size: int | tuple[int, int]) -> tuple[int, int]:
-    low, high = size if isinstance(size, tuple | list) and len(size) == 2 else (size, size)
-    low = to_integer(low, f"dimension {name!r}")
-    return low, to_integer(high, f"the upper end of dimension {name!r}", low)
+    from tilery._graph import CustomOperators
 
 
 def _is_same(a: StrPath, b: StrPath) -> bool:
     return os.path.realpath(encode_path(a)) == os.path.realpath(encode_path(b))
-
-
-def make_request(
-    model: ModelLike,
-    targets: Sequence[TargetLike],
-    shapes: Mapping[str, Sequence[int]] | None,
-    dims: Mapping[str, int | tuple[int, int]] | None,
-    output_names: Sequence[str] | None,
-    winograd: bool,
-    custom_ops: CustomOperators | None,
-    pins: Mapping[str, str] | None,
-    ties: str = "even",
-) -> _compiler.Request:
-    # Imported here, because they load LLVM.
-    from tilery import _compiler, _graph
-
-    if isinstance(output_names, str):
-        raise InvalidInput("output_names must be a list of names, not one string")
-    graph = _graph.native_graph(model)
-    if graph and custom_ops:
-        raise InvalidInput("custom_ops are for an ONNX model; give them to from_onnx")
-    source: tuple[bytes | _compiler.Graph, bool] = (graph, False) if graph else onnx_source(model)
-    return _compiler.Request(
-        *source,
-        [spelling_of(each) for each in targets],
-        {to_name(name): _shape(name, shape) for name, shape in (shapes or {}).items()},
-        {to_name(name): _range(name, size) for name, size in (dims or {}).items()},
-        [to_name(name) for name in output_names or ()],
-        bool(winograd),
-        _graph.native_operators(custom_ops),
-        {to_name(name): to_name(device) for name, device in (pins or {}).items()},
-        to_name(ties),
-    )
 
 
 def compile(
@@ -104,6 +38,8 @@ def compile(
     custom_ops: CustomOperators | None = None,
     pins: Mapping[str, str] | None = None,
     ties: str = "even",
+    backends: Sequence[Backend] | None = None,
+    partition: str | Measured = "prefer-external",
 ) -> Artifact:
     """Compiles a model, without the GIL.
 
@@ -121,14 +57,16 @@ def compile(
         custom_ops: By "domain::Type": a kernel, or a function from a node's inputs and attributes to tensors.
         pins: Devices such as "cpu" or "cuda:1", by the name of a node, or by the start of names and "*".
         ties: Where a half goes when integers are requantised: "even" or "up".
+        backends: Your own, besides those that the target's `libs` name.
+        partition: "prefer-external" gives back ends every match. "measured", or a `backends.Measured`, gives
+            each region to the fastest, and keeps the times in `db`.
     """
-    if target is None:
-        target = Target.current() or "cpu"
-    targets = target if isinstance(target, list | tuple) else [target]
-    request = make_request(model, targets, shapes, dims, output_names, winograd, custom_ops, pins, ties)
     for kept, what in ((model, "the model"), (db, "the tuning records")):
         if isinstance(kept, str | os.PathLike) and weights is not None and _is_same(kept, weights):
             raise InvalidInput(f"writing the weights there would replace {what}")
+    targets = target if target is None or isinstance(target, list | tuple) else [target]
+    subject = Subject(model, shapes, dims, output_names, winograd, custom_ops, pins, ties, backends)
+    request = partitioned_request(subject, targets, partition, db)
     dump_path, db_path, weights_path = (
         b"" if path is None else encode_path(path) for path in (dump, db, weights)
     )

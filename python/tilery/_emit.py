@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tilery._compile import ModelLike, make_request
 from tilery._convert import StrPath, encode_path, to_integer, to_name
+from tilery._measuring import Subject, partitioned_request
+from tilery._request import ModelLike
 from tilery._target import Target, TargetLike
+from tilery.backends import Backend, Measured
 
 _NO_LIMIT = 2**63 - 1
 
@@ -35,6 +37,8 @@ def emit(
     db: StrPath | None = None,
     custom_ops: Mapping[str, Any] | None = None,
     ties: str = "even",
+    backends: Sequence[Backend] | None = None,
+    partition: str | Measured = "prefer-external",
 ) -> dict[str, Any]:
     """Compiles a model ahead of time, to files that need no runtime. Returns their manifest.
 
@@ -50,7 +54,8 @@ def emit(
 
     if target is None:
         target = Target.current() or ("c" if kind == "c" else "cpu")
-    request = make_request(model, [target], shapes, dims, output_names, winograd, custom_ops, None, ties)
+    subject = Subject(model, shapes, dims, output_names, winograd, custom_ops, None, ties, backends)
+    request = partitioned_request(subject, [target], partition, db)
     if name is None:
         name = _compiler.symbol_prefix_for(Path(model).stem if isinstance(model, str | os.PathLike) else "")
     db_path = b"" if db is None else encode_path(db)

@@ -20,8 +20,8 @@ from typing import Any
 from tilery import __version__, _compiler
 from tilery._convert import decode
 from tilery._errors import Error, InvalidInput, Unsupported
+from tilery._measuring import LOG, Conditions, Subject
 from tilery._target import Target, TargetLike, spelling_of
-from tilery._tune import LOG, Conditions, Subject
 
 try:
     import distributed
@@ -134,6 +134,7 @@ class Fleet:
         self._failures: Counter[str] = Counter()  # in a row
         self._pending: dict[Any, Placement] = {}  # by future
         self._order: Any = None
+        self.target = ""  # once it has started
 
     def __enter__(self) -> Fleet:
         return self
@@ -160,7 +161,7 @@ class Fleet:
                 raise InvalidInput(f"a worker must have exactly 1 of the resource {device!r}")
             if remote is not None and len(holders) > 1:
                 raise InvalidInput(f"{device!r} is one remote, so only one worker may have that resource")
-        spelling = decode(spelling_of(target)) if target else self._common_target()
+        spelling = self.target = decode(spelling_of(target)) if target else self._common_target()
         subject, workbench = _portable(subject, spelling)
         # A task, so that Dask can make it again when a worker dies.
         with warnings.catch_warnings():

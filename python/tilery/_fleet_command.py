@@ -1,9 +1,11 @@
-"""What `tilery tune --fleet` runs, with its options as JSON."""
+"""What `--fleet` runs, with its options as JSON."""
 
 import json
 import logging
+import os
 import signal
 import sys
+import warnings
 from typing import Any
 
 import numpy as np
@@ -19,12 +21,21 @@ def read_inputs(path: str) -> dict[str, Any]:
 
 
 def run(options: dict[str, Any]) -> None:
-    plot, as_json, targets = options.pop("plot"), options.pop("json"), options.pop("target")
+    os.chdir(options.pop("folder"))
+    targets = options.pop("target")
     devices = {
         name: remote or None for name, _, remote in (text.partition("=") for text in options["devices"])
     }
     options |= {"devices": devices or None, "inputs": read_inputs(options["inputs"])}
-    options |= {name: options[name] or None for name in ("threads", "trials", "timeout")}
+    options |= {name: options[name] or None for name in ("threads", "trials", "timeout") if name in options}
+    if "only_variants" in options:
+        where = {
+            name: options.pop(name)
+            for name in ("inputs", "at", "threads", "fleet", "devices", "only_variants")
+        }
+        tilery.compile(target=targets, partition=tilery.backends.Measured(**where), **options)
+        return
+    plot, as_json = options.pop("plot"), options.pop("json")
     result = tilery.tune(target=targets[0] if targets else None, **options)
     if plot:
         result.plot(plot)
@@ -33,6 +44,7 @@ def run(options: dict[str, Any]) -> None:
 
 def main() -> int:
     logging.basicConfig(format="tilery: %(message)s")
+    warnings.showwarning = lambda message, *_: logging.warning("warning: %s", message)
     try:
         run(json.loads(sys.argv[1]))
     except KeyboardInterrupt:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from tilery import _compiler
-from tilery._compile import ModelProto, onnx_source
 from tilery._convert import StrPath, to_name
 from tilery._errors import Error, InvalidInput, InvalidModel
 from tilery._kernel import Kernel, Tensor
+from tilery._request import ModelProto, onnx_source
 from tilery._schedule import Schedule
 
 CustomOperators: TypeAlias = Mapping[str, Kernel | Schedule | Callable[..., Any]]

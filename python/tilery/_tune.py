@@ -1,25 +1,20 @@
 from __future__ import annotations
 
-import contextlib
 import json
-import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tilery import _runtime
-from tilery._compile import ModelLike, make_request
-from tilery._convert import StrPath, encode_path, to_float, to_integer, to_name
+from tilery._convert import StrPath, encode_path, to_float, to_integer
 from tilery._errors import InvalidInput
+from tilery._measuring import LOG, Conditions, Subject, fleet_of
+from tilery._request import ModelLike
 from tilery._target import Target, TargetLike
+from tilery.backends import Backend, Measured
 
 if TYPE_CHECKING:
-    from tilery import _compiler
     from tilery._graph import CustomOperators
-
-LOG = logging.getLogger("tilery")
 
 
 class TuningResult:
@@ -51,49 +46,6 @@ class TuningResult:
         return self._table
 
 
-@dataclass(frozen=True)
-class Subject:
-    """What is tuned, in a form that can be sent to another process."""
-
-    model: ModelLike | Callable[[], ModelLike]
-    shapes: Mapping[str, Sequence[int]] | None
-    dims: Mapping[str, int | tuple[int, int]] | None
-    output_names: Sequence[str] | None
-    winograd: bool
-    custom_ops: CustomOperators | None
-    pins: Mapping[str, str] | None
-
-    def workbench(self, target: TargetLike) -> _compiler.Workbench:
-        from tilery import _compiler, _graph
-
-        model: Any = self.model
-        if callable(model) and not _graph.native_graph(model):
-            model = model()
-        options = (self.shapes, self.dims, self.output_names, self.winograd, self.custom_ops, self.pins)
-        return _compiler.Workbench(make_request(model, [target], *options))
-
-
-@dataclass(frozen=True)
-class Conditions:
-    """How it is run, in such a form too."""
-
-    key: str
-    threads: int
-    inputs: Mapping[str, Any]
-    sizes: dict[str, int]
-
-    def setup(self, remote: str | None) -> _compiler.Setup:
-        from tilery import _compiler, _expr
-
-        inputs = {
-            to_name(name): _expr.native_constant(value, f"input {name!r}")
-            for name, value in self.inputs.items()
-        }
-        return _compiler.Setup(
-            None if remote is None else to_name(remote), self.key, self.threads, inputs, self.sizes
-        )
-
-
 def tune(
     model: ModelLike | Callable[[], ModelLike],
     db: StrPath,
@@ -106,6 +58,8 @@ def tune(
     winograd: bool = True,
     custom_ops: CustomOperators | None = None,
     pins: Mapping[str, str] | None = None,
+    ties: str = "even",
+    backends: Sequence[Backend] | None = None,
     inputs: Mapping[str, Any] | None = None,
     at: Mapping[str, int] | None = None,
     threads: int | None = None,
@@ -125,7 +79,7 @@ def tune(
     Ctrl-C loses no finished record, and the same call resumes. Messages go to the logger "tilery".
 
     Args:
-        model: As for `compile`, as are `shapes` to `pins`; or a function that returns it.
+        model: As for `compile`, as are `shapes` to `backends`; or a function that returns it.
         budget: Wall-clock time, in seconds or as "90s", "10m" or "2h".
         target: The default is the current Target, or else that of the machine that measures.
         inputs: To measure on, by name. The default is seeded random ones.
@@ -149,10 +103,8 @@ def tune(
 
     if search not in ("guided", "random"):
         raise InvalidInput(f"search must be 'guided' or 'random', not {search!r}")
-    if inputs and at:
-        raise InvalidInput("`inputs` have their sizes, so `at` cannot be given too")
-    if (remote is not None and fleet is not None) or (devices is not None and fleet is None):
-        raise InvalidInput("give either `remote`, or a `fleet` with its `devices`")
+    where = Measured(inputs, at, threads, remote, key, fleet, devices)
+    setup = Conditions.of(where).setup(remote)
     options = {
         "db": encode_path(db),
         "budget": seconds(budget, "the budget"),
@@ -163,21 +115,12 @@ def tune(
         "timeout": None if timeout is None else seconds(timeout, "the timeout"),
         "progress": bool(progress),
     }
-    subject = Subject(model, shapes, dims, output_names, winograd, custom_ops, pins)
-    count = 0 if threads is None else to_integer(threads, "threads", 1, _runtime.max_threads)
-    sizes = {to_name(name): to_integer(size, f"the size of {name!r}") for name, size in (at or {}).items()}
-    conditions = Conditions(to_name(key or ""), count, inputs or {}, sizes)
-    setup = conditions.setup(remote)
+    subject = Subject(model, shapes, dims, output_names, winograd, custom_ops, pins, ties, backends)
     target = target or Target.current()
 
-    with contextlib.ExitStack() as stack:
-        measurer = None
-        if fleet is None:
-            workbench = subject.workbench(target or setup.target())
-        else:
-            from tilery import _fleet
-
-            measurer = stack.enter_context(_fleet.Fleet(fleet, devices, conditions))
-            workbench = measurer.start(subject, target)
+    with fleet_of(where) as measurer:
+        workbench = (
+            measurer.start(subject, target) if measurer else subject.workbench(target or setup.target())
+        )
         options["spent"] = time.monotonic() - start
         return TuningResult(*workbench.search(setup, options, lambda text: LOG.warning("%s", text), measurer))

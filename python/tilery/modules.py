@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilery import _compiler
-from tilery._compile import ModelLike, make_request
 from tilery._convert import StrPath, encode_path, to_integer, to_name
 from tilery._errors import InvalidInput
+from tilery._request import ModelLike, make_request
 from tilery._target import Target, TargetLike, spelling_of
 
 __all__ = ["Module", "compiled", "constants", "device_code", "load_module", "source", "static_library"]

@@ -3,6 +3,7 @@
 #include "api/graph_state.h"
 #include "runtime/rpc/handshake.h"
 #include "tune/measure.h"
+#include "tune/partition/partition.h"
 #include "tune/tuner.h"
 
 namespace tilery::api {
@@ -16,7 +17,18 @@ driver::CompileOptions to_driver(const CompileOptions& options,
   made.winograd = options.winograd;
   made.database = options.db;
   made.pins = options.pins;
+  for (const backends::Backend& backend : options.backends)
+    made.partition.backends.push_back(with_internal_errors(backend));
   return made;
+}
+
+tune::Setup setup_of(const std::map<std::string, int64_t>& at, const std::string& remote, int threads) {
+  tune::Setup setup{.threads = threads, .sizes = at};
+  if (!remote.empty()) {
+    setup.remote = remote;
+    setup.connection.key = runtime::rpc::find_key("");
+  }
+  return setup;
 }
 
 }  // namespace
@@ -28,8 +40,11 @@ void Artifact::save(const std::string& path) const {
 Artifact compile(const Graph& graph, const CompileOptions& options) {
   return guarded([&] {
     File output = File::in_memory("tilery-artifact");
-    const driver::Report report =
-        driver::compile(graph.state()->make, to_driver(options, [] { return "cpu"; }), output);
+    const tune::Setup setup = setup_of(options.at, options.remote, options.threads);
+    driver::CompileOptions chosen = to_driver(options, [&] { return target_of(setup); });
+    chosen.partition.mode = driver::parse_partition(options.partition);
+    chosen.partition = choose_partition(graph.state()->make, chosen, setup);
+    const driver::Report report = driver::compile(graph.state()->make, chosen, output);
     return Artifact{output.contents(), to_json(report)};
   });
 }
@@ -37,11 +52,7 @@ Artifact compile(const Graph& graph, const CompileOptions& options) {
 TuningResult tune(const Graph& graph, const CompileOptions& options, const TuneOptions& tuning) {
   return guarded([&] {
     const double start = runtime::wall_clock().now();
-    tune::Setup setup{.threads = tuning.threads, .sizes = tuning.at};
-    if (!tuning.remote.empty()) {
-      setup.remote = tuning.remote;
-      setup.connection.key = runtime::rpc::find_key("");
-    }
+    const tune::Setup setup = setup_of(tuning.at, tuning.remote, tuning.threads);
     const tune::Workbench bench(graph.state()->make, to_driver(options, [&] { return target_of(setup); }));
     check_sizes(bench.by_default()->manifest().entries.front(), setup);
 

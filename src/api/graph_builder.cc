@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "api/graph_state.h"
+#include "driver/modules.h"
 #include "expr/printer.h"
 #include "expr/simplify.h"
+#include "graph/external.h"
 #include "onnx/proto.h"
 #include "ops/on_device.h"
 #include "support/lists.h"
@@ -33,6 +35,16 @@ onnx::Data pick(const onnx::Data& data, const std::vector<size_t>& ids) {
 expr::Shape shape_of(const onnx::Datum& datum) {
   const auto* tensor = std::get_if<graph::Value>(&datum);
   return tensor ? tensor->shape() : expr::Shape();
+}
+
+// So that the sizes of values can still be found in them.
+expr::Shape unsimplified(const te::Shape& sizes) {
+  expr::Shape shape;
+  for (const te::Expr& size : sizes) {
+    te::size_of(size);
+    shape.push_back(size.state()->value);
+  }
+  return shape;
 }
 
 onnx::Data play(const std::vector<Note>& notes, graph::Builder& g, const onnx::Data& arguments,
@@ -80,8 +92,7 @@ struct BuilderState {
     return data.size() - results.size();
   }
 
-  // A tensor of expressions of sizes.
-  size_t add_elements(const graph::TensorType& type, const std::vector<expr::Expr>& elements) {
+  void require_known(const std::vector<expr::Expr>& elements) const {
     for (const expr::Expr& element : elements) {
       expr::Substitution hidden;
       for_each_node(element, [&](const expr::Expr& e) {
@@ -90,6 +101,11 @@ struct BuilderState {
       if (!variables_in(substitute(element, hidden)).empty())
         throw invalid_input("{} uses a dimension that no value of this graph has", to_string(element));
     }
+  }
+
+  // A tensor of expressions of sizes.
+  size_t add_elements(const graph::TensorType& type, const std::vector<expr::Expr>& elements) {
+    require_known(elements);
     return add({}, [=](graph::Builder& g, const onnx::Data&, const expr::Substitution& sizes) {
       std::vector<expr::Expr> here;
       for (const expr::Expr& element : elements) here.push_back(simplify(substitute(element, sizes)));
@@ -159,12 +175,7 @@ Value GraphBuilder::constant(Constant value) {
 
 Value GraphBuilder::sizes(const te::Shape& sizes) {
   return guarded([&] {
-    std::vector<expr::Expr> elements;
-    for (const te::Expr& size : sizes) {
-      // Not simplified, so that the sizes of values can still be found in it.
-      te::size_of(size);
-      elements.push_back(size.state()->value);
-    }
+    const expr::Shape elements = unsimplified(sizes);
     return Value(state(), state()->add_elements({DType::Int64, {elements.size()}}, elements));
   });
 }
@@ -187,6 +198,26 @@ Value GraphBuilder::on_device(const Value& value, const std::string& device) {
       return onnx::Data{g.add(ops::OnDevice{device}, {onnx::as_tensor(data[0])})};
     };
     return Value(state(), state()->add({id_of(value)}, action));
+  });
+}
+
+Value GraphBuilder::call_driver(const std::string& function, const std::vector<Value>& inputs,
+                                const std::string& dtype, const te::Shape& shape) {
+  return guarded([&] {
+    driver::require_identifier(function);
+    std::vector<size_t> ids;
+    for (const Value& input : inputs) ids.push_back(id_of(input));
+    const graph::TensorType type{parse_dtype(dtype), unsimplified(shape)};
+    state()->require_known(type.shape);
+    const auto action = [=](graph::Builder& g, const onnx::Data& data, const expr::Substitution& sizes) {
+      graph::External call{.function = function, .results = {type}, .takes_handle = true};
+      for (expr::Expr& size : call.results[0].shape) size = simplify(substitute(size, sizes));
+      for (const graph::Value& input : tensors_of(data)) call.dims = concatenated(call.dims, input.shape());
+      call.dims = concatenated(call.dims, call.results[0].shape);
+      g.set_sources({function});
+      return onnx::Data{g.add(call, tensors_of(data))};
+    };
+    return Value(state(), state()->add(std::move(ids), action));
   });
 }
 

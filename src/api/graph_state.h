@@ -4,6 +4,7 @@
 #include "api/match_sizes.h"
 #include "api/te_state.h"
 #include "onnx/import.h"
+#include "tilery/backends.hpp"
 #include "tilery/graph.hpp"
 
 namespace tilery::api {
@@ -28,6 +29,9 @@ Graph with_parameters(GraphState graph, const std::vector<Parameter>& parameters
 graph::Values tensors_of(const onnx::Data& data);
 
 onnx::CustomOperators to_converters(const CustomOperators& custom);
+
+// Its functions then throw only what the compiler catches.
+backends::Backend with_internal_errors(backends::Backend backend);
 
 // One operator of ONNX, with its attributes.
 struct NodeRecipe {

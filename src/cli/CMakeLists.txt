@@ -1,5 +1,5 @@
 # The library leaves the compiler out, so that tilery-runner needs no LLVM.
-set(compiler_sources tilery_main.cc check.cc compile.cc inspect.cc target.cc tune.cc verify.cc)
+set(compiler_sources tilery_main.cc check.cc compile.cc inspect.cc measuring.cc target.cc tune.cc verify.cc)
 tilery_library(cli tilery_rpc CLI11::CLI11 ZLIB::ZLIB)
 tilery_leave_out(tilery_cli runner_main.cc ${compiler_sources})
 # Parsing options takes no time, but optimising CLI11 does.

@@ -19,6 +19,7 @@ struct CompileCommand {
   std::string report;
   std::string weights;
   driver::CompileOptions options;
+  Measuring measuring;
   std::string emit = "artifact";
   std::optional<std::string> name;
   // Names and limits.

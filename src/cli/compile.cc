@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cli/commands.h"
+#include "cli/measuring.h"
 #include "driver/emit/emit.h"
 #include "support/error.h"
 #include "support/progress_bar.h"
@@ -16,7 +17,11 @@ void refuse_overwriting(const CompileCommand& command, const std::string& output
   std::error_code missing;
   if (std::filesystem::equivalent(command.model, output, missing))
     throw invalid_input("writing '{}' would replace the model", output);
-  if (std::filesystem::equivalent(command.options.database, output, missing))
+  const auto whole = [](const std::filesystem::path& path) { return weakly_canonical(absolute(path)); };
+  const std::filesystem::path& database = command.options.database;
+  // A measured partition makes its records if there are none.
+  if (std::filesystem::equivalent(database, output, missing) ||
+      (!database.empty() && !output.empty() && whole(database) == whole(output)))
     throw invalid_input("writing '{}' would replace the tuning records", output);
 }
 
@@ -32,6 +37,7 @@ driver::Report write_artifact(const CompileCommand& command, driver::CompileOpti
   AtomicFile artifact(command.output);
   std::optional<AtomicFile> weights;
   if (!command.weights.empty()) options.weights_file = &weights.emplace(command.weights).file();
+  options = with_partition(command.model, options, command.measuring);
   driver::Report report = driver::compile(std::filesystem::path(command.model), options, artifact.file());
   if (weights) weights->commit();
   artifact.commit();
@@ -44,7 +50,8 @@ driver::Report write_folder(const CompileCommand& command, const driver::Compile
   driver::StandaloneRequest request{command.name.value_or(driver::symbol_prefix_for(model.stem().string()))};
   for (const auto& [name, limit] : command.pools) request.pools.push_back({name, limit});
   for (const auto& [name, limit] : command.constant_pools) request.constant_pools.push_back({name, limit});
-  return emit(model, options, driver::parse_emit_kind(command.emit), request, command.output);
+  return emit(model, with_partition(command.model, options, command.measuring),
+              driver::parse_emit_kind(command.emit), request, command.output);
 }
 
 driver::Report compile_with_progress(const CompileCommand& command) {
@@ -76,6 +83,14 @@ void compile(const CompileCommand& command) {
   std::cerr << fmt::format("Compiled {} in {:.1f} s: {} kernels, {} of weights, {} arena\n",
                            printable(command.output), elapsed.count(), report.kernels.size(),
                            size_text(report.weight_bytes), size_text(report.arena_bytes));
+  std::map<std::string, int> regions;
+  for (const driver::RegionReport& region : report.partition.regions) ++regions[region.backend];
+  if (!regions.empty()) {
+    std::cerr << fmt::format("Regions by back end: {}; --report lists them\n",
+                             comma_list(regions, [](const auto& count) {
+                               return fmt::format("{} {}", count.second, count.first);
+                             }));
+  }
   const auto is_inner = [](const driver::CopyReport& copy) {
     return copy.from != "caller" && copy.to != "caller";
   };

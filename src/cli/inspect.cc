@@ -137,6 +137,7 @@ void print_json(const Artifact& artifact, bool with_plan) {
                   {"dimensions", dimensions},
                   {"metadata", to_json(manifest.metadata)},
                   {"options", to_json(manifest.options)},
+                  {"libraries", manifest.libraries},
                   {"weight_count", manifest.weight_count},
                   {"weight_bytes", weight_bytes(artifact)},
                   {"constants", constants},
@@ -188,6 +189,7 @@ void print_text(const Artifact& artifact, bool with_plan) {
   }
   for (const auto& [key, value] : manifest.metadata) print_row("metadata", "{}: {}", key, value);
   for (const auto& [key, value] : manifest.options) print_row("option", "{}: {}", key, value);
+  for (const std::string& library : manifest.libraries) print_row("library", "{}", library);
   print_row("weights", "{} tensors, {}", manifest.weight_count, size_text(weight_bytes(artifact)));
   for (const auto& [name, size, is_late] : constants_of(artifact)) {
     if (with_plan || is_late)

@@ -14,6 +14,16 @@ struct RemoteOptions {
 
 std::shared_ptr<runtime::rpc::Connection> connect(const RemoteOptions& remote);
 
+// Where, and on what, `tune` and `compile` measure.
+struct Measuring {
+  std::string inputs;
+  std::map<std::string, int64_t> sizes;
+  int threads = 0;
+  RemoteOptions remote;
+  std::string fleet;
+  std::vector<std::string> devices;
+};
+
 struct ModelToLoad {
   std::string artifact;
   runtime::LoadOptions options;

@@ -2,8 +2,10 @@
 #include "backend/gpu/toolchain/toolchain.h"
 #include "cli/command_line.h"
 #include "cli/doctor.h"
+#include "cli/measuring.h"
 #include "cli/options.h"
 #include "cli/tune.h"
+#include "tune/measure.h"
 
 namespace tilery::cli {
 namespace {
@@ -121,6 +123,27 @@ void add_search_options(CLI::App& app, tune::SearchOptions& search) {
                [&search](double seconds) { search.timeout = seconds; });
 }
 
+void add_measuring_options(CLI::App& app, Measuring& measuring) {
+  auto* inputs = app.add_option("--inputs", measuring.inputs, "The inputs (default: seeded random ones)")
+                     ->type_name("FILE.npz");
+  add_bindings(app, "--at", "The size to measure at, of a dimension that stays symbolic", measuring.sizes,
+               parse_size)
+      ->type_name("NAME=N")
+      ->excludes(inputs);
+  app.add_option("--threads", measuring.threads, "Threads to use (default: one for each core)")
+      ->check(CLI::Range(1, runtime::ThreadPool::kMaxThreads));
+  auto* remote = add_remote_options(app, measuring.remote);
+  auto* fleet =
+      app.add_option("--fleet", measuring.fleet, "Build and measure on the workers of this Dask scheduler")
+          ->type_name("ADDRESS")
+          ->excludes(remote);
+  add_repeated(app, "--fleet-device",
+               "A resource of the fleet that stands for a device (default: one for each host)",
+               [&devices = measuring.devices](const Strings& given) { devices = given; })
+      ->type_name("NAME[=REMOTE]")
+      ->needs(fleet);
+}
+
 void add_tune(CLI::App& parent) {
   const auto command = std::make_shared<TuneCommand>();
   CLI::App& app = *parent.add_subcommand("tune", "Search for faster schedules of a model's kernels");
@@ -131,24 +154,7 @@ void add_tune(CLI::App& parent) {
       ->expected(1);
   add_import_options(app, command->options);
   add_pass_options(app, command->options);
-  auto* inputs = app.add_option("--inputs", command->inputs, "The inputs (default: seeded random ones)")
-                     ->type_name("FILE.npz");
-  add_bindings(app, "--at", "The size to measure at, of a dimension that stays symbolic", command->sizes,
-               parse_size)
-      ->type_name("NAME=N")
-      ->excludes(inputs);
-  app.add_option("--threads", command->threads, "Threads to use (default: one for each core)")
-      ->check(CLI::Range(1, runtime::ThreadPool::kMaxThreads));
-  auto* remote = add_remote_options(app, command->remote);
-  auto* fleet =
-      app.add_option("--fleet", command->fleet, "Build and measure on the workers of this Dask scheduler")
-          ->type_name("ADDRESS")
-          ->excludes(remote);
-  add_repeated(app, "--fleet-device",
-               "A resource of the fleet that stands for a device (default: one for each host)",
-               [&devices = command->devices](const Strings& given) { devices = given; })
-      ->type_name("NAME[=REMOTE]")
-      ->needs(fleet);
+  add_measuring_options(app, command->measuring);
   app.add_option("--plot", command->plot, "Draw the gain over time")->type_name("FILE.svg");
   app.add_flag("--json", command->json, "Print JSON");
   app.callback([command] { tune_model(*command); });
@@ -170,8 +176,15 @@ void add_compile(CLI::App& parent) {
   add_pass_options(app, options);
   app.add_option_function<std::string>(
          "--db", [&options](const std::string& path) { options.database = path; },
-         "Use the winners among these records of `tune`")
+         "Use the winners among these records of `tune`, and keep a partition's times there")
       ->type_name("FILE.jsonl");
+  app.add_option_function<std::string>(
+         "--partition",
+         [&options](const std::string& name) { options.partition.mode = driver::parse_partition(name); },
+         "Whether the target's libs take every match, or only where that measures faster (default: "
+         "prefer-external)")
+      ->check(CLI::IsMember({"prefer-external", "measured"}));
+  add_measuring_options(*app.add_option_group("Measuring a partition"), command->measuring);
   auto* weights =
       app.add_option("--weights", command->weights, "Write the large weights to this file, not the artifact")
           ->type_name("FILE");
@@ -187,7 +200,8 @@ void add_compile(CLI::App& parent) {
       ->type_name("DIR");
   app.add_flag("-q,--quiet", command->quiet, "Print nothing but errors");
   app.callback([command, target] {
-    if (command->emit == "c" && target->empty()) command->options.targets = {"c"};
+    if (target->empty())
+      command->options.targets = {command->emit == "c" ? "c" : tune::target_of(setup_of(command->measuring))};
     compile(*command);
   });
 }

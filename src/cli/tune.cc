@@ -4,10 +4,8 @@
 
 #include <csignal>
 #include <iostream>
-#include <nlohmann/json.hpp>
 
-#include "cli/npz.h"
-#include "runtime/rpc/handshake.h"
+#include "cli/measuring.h"
 #include "support/progress_bar.h"
 #include "support/text.h"
 #include "tune/measure.h"
@@ -27,50 +25,25 @@ void stop_on_signals() {
   for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
 }
 
-tune::Setup setup_of(const TuneCommand& command) {
-  tune::Setup setup{.remote = command.remote.address, .threads = command.threads, .sizes = command.sizes};
-  if (setup.remote)
-    setup.connection = {runtime::rpc::find_key(command.remote.key_file),
-                        runtime::rpc::Seconds(command.remote.timeout)};
-  if (command.inputs.empty()) return setup;
-  for (NamedArray& array : read_npz(command.inputs)) setup.inputs[array.name] = std::move(array.tensor);
-  return setup;
-}
-
-// Dask is a Python library, so the Python package takes over: that beside this program, if there is one.
 [[noreturn]] void hand_over_to_python(const TuneCommand& command) {
   const tune::SearchOptions& search = command.search;
-  nlohmann::json request{{"model", command.model},
-                         {"db", search.database.native()},
-                         {"budget", search.budget},
-                         {"target", command.options.targets},
-                         {"shapes", command.options.shapes},
-                         {"dims", nlohmann::json::object()},
-                         {"output_names", command.options.output_names},
-                         {"winograd", command.options.winograd},
-                         {"at", command.sizes},
-                         {"inputs", command.inputs},
-                         {"threads", command.threads},
-                         {"trials", search.trials.value_or(0)},
-                         {"first_valid", search.stops_at_first_valid},
-                         {"search", search.is_guided ? "guided" : "random"},
-                         {"seed", search.seed},
-                         {"timeout", search.timeout.value_or(0)},
-                         {"fleet", command.fleet},
-                         {"devices", command.devices},
-                         {"plot", command.plot},
-                         {"json", command.json}};
-  for (const auto& [name, range] : command.options.dims) request["dims"][name] = {range.min, range.max};
-  const std::string text = request.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
-  const std::filesystem::path beside =
-      std::filesystem::read_symlink("/proc/self/exe").replace_filename("python3");
-  const char* chosen = std::getenv("TILERY_PYTHON");
-  const std::string python = chosen                              ? chosen
-                             : access(beside.c_str(), X_OK) == 0 ? beside.native()
-                                                                 : "python3";
-  execlp(python.c_str(), python.c_str(), "-m", "tilery._fleet_command", text.c_str(), nullptr);
+  driver::CompileOptions options = command.options;
+  options.database = search.database;
+  const std::vector<std::string> words = fleet_command(command.model, options, command.measuring,
+                                                       {{"budget", search.budget},
+                                                        {"trials", search.trials.value_or(0)},
+                                                        {"first_valid", search.stops_at_first_valid},
+                                                        {"search", search.is_guided ? "guided" : "random"},
+                                                        {"seed", search.seed},
+                                                        {"timeout", search.timeout.value_or(0)},
+                                                        {"plot", command.plot},
+                                                        {"json", command.json}});
+  std::vector<char*> arguments;
+  for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.push_back(nullptr);
+  execvp(arguments[0], arguments.data());
   throw unsupported("--fleet needs Python with the packages tilery and distributed, and cannot run '{}': {}",
-                    python, last_system_error());
+                    words[0], last_system_error());
 }
 
 }  // namespace
@@ -83,9 +56,9 @@ void tune_model(const TuneCommand& command) {
         weakly_canonical(absolute(kept)) == weakly_canonical(std::filesystem::absolute(command.plot)))
       throw invalid_input("writing the plot would replace '{}'", kept.native());
   }
-  if (!command.fleet.empty()) hand_over_to_python(command);
+  if (!command.measuring.fleet.empty()) hand_over_to_python(command);
   if (!command.plot.empty()) plot.emplace(command.plot);
-  const tune::Setup setup = setup_of(command);
+  const tune::Setup setup = setup_of(command.measuring);
   driver::CompileOptions options = command.options;
   if (options.targets.empty()) options.targets = {target_of(setup)};
   const tune::Workbench bench(std::filesystem::path(command.model), options);

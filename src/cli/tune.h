@@ -9,12 +9,7 @@ struct TuneCommand {
   std::string model;
   driver::CompileOptions options{.targets = {}};  // with no target, that of the machine that measures
   tune::SearchOptions search;
-  std::string inputs;
-  std::map<std::string, int64_t> sizes;
-  int threads = 0;
-  RemoteOptions remote;
-  std::string fleet;
-  std::vector<std::string> devices;
+  Measuring measuring;
   std::string plot;
   bool json = false;
 };

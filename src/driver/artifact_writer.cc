@@ -7,6 +7,7 @@
 #include "runtime/late_weights.h"
 #include "runtime/placement.h"
 #include "support/crc32.h"
+#include "support/lists.h"
 #include "support/version.h"
 
 namespace tilery::driver {
@@ -52,6 +53,10 @@ void ArtifactWriter::add_variant(runtime::Variant variant, const runtime::Plan& 
   zip_.add(runtime::notes_member(index), bytes_of(serialize(notes)));
   for (size_t i = 0; i < gpu_code_count(plan); ++i)
     zip_.add(runtime::gpu_code_member(index, i), bytes_of(serialize(gpu_codes[i])));
+}
+
+void ArtifactWriter::add_libraries(const std::vector<std::string>& names) {
+  for (const std::string& name : names) add_once(manifest_.libraries, name);
 }
 
 void ArtifactWriter::finish(std::vector<runtime::Signature> entries, runtime::Properties metadata,

@@ -25,6 +25,8 @@ class ArtifactWriter {
   // Add the best variant first: the loader takes the first that the CPU can run.
   void add_variant(runtime::Variant variant, const runtime::Plan& plan, Bytes shared_object,
                    const runtime::Notes& notes = {}, std::span<const runtime::GpuCode> gpu_codes = {});
+  // Shared ones, which the code needs.
+  void add_libraries(const std::vector<std::string>& names);
   void finish(std::vector<runtime::Signature> entries, runtime::Properties metadata,
               runtime::Properties options);
 

@@ -6,14 +6,18 @@
 
 namespace tilery::driver {
 
+struct Linkage;
 struct StandaloneModel;
 struct StandaloneRequest;
+
+graph::Graph import_model(const ModelSource& model, const CompileOptions& options);
 
 // A model after the graph passes. It can be written any number of times, with other schedules each time.
 class Compilation {
  public:
   Compilation(const ModelSource& source, const CompileOptions& options);
-  Compilation(const ModelSource& source, CompileOptions options, std::vector<target::System> systems);
+  Compilation(const ModelSource& source, CompileOptions options, std::vector<target::System> systems,
+              const Linkage& linkage);
   Compilation(const Compilation&) = delete;
   Compilation& operator=(const Compilation&) = delete;
 

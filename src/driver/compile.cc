@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "backend/c/backend.h"
-#include "backend/cpu/backend.h"
-#include "backend/gpu/backend.h"
 #include "driver/compilation.h"
+#include "driver/partition/partitioner.h"
 #include "driver/peak_kernels.h"
+#include "driver/processors.h"
 #include "driver/report_plan.h"
 #include "driver/tuned_schedules.h"
 #include "onnx/import.h"
@@ -15,6 +14,7 @@
 #include "plan/lower.h"
 #include "runtime/placement.h"
 #include "support/error.h"
+#include "support/lists.h"
 #include "support/overloaded.h"
 
 namespace tilery::driver {
@@ -26,15 +26,6 @@ onnx::ImportOptions import_options(const CompileOptions& options) {
   onnx::ImportOptions import{options.shapes, {}, options.output_names, options.custom_operators};
   for (const auto& [name, range] : options.dims) import.dims[name] = {range.min, range.max};
   return import;
-}
-
-graph::Graph import_model(const ModelSource& model, const CompileOptions& options) {
-  const onnx::ImportOptions import = import_options(options);
-  return std::visit(
-      Overloaded{[&](const std::filesystem::path& path) { return onnx::import_file(path, import); },
-                 [&](Bytes bytes) { return onnx::import_bytes({bytes}, import); },
-                 [&](const GraphSource& make) { return make(import); }},
-      model);
 }
 
 passes::Observer observer_for(Journal& journal) {
@@ -60,6 +51,8 @@ runtime::Properties recorded_options(const CompileOptions& options) {
   }
   for (const auto& [name, device] : options.pins) recorded.emplace_back("pin " + name, device);
   if (options.ties == ops::Ties::Up) recorded.emplace_back("ties", "up");
+  if (options.partition.mode == PartitionOptions::Mode::Measured)
+    recorded.emplace_back("partition", "measured");
   if (!options.winograd) recorded.emplace_back("winograd", "off");
   if (!options.output_names.empty())
     recorded.emplace_back("output-names", fmt::format("{}", fmt::join(options.output_names, ",")));
@@ -71,20 +64,21 @@ void assign_roles(std::vector<runtime::TensorInfo>& tensors, const std::vector<R
 }
 
 std::vector<passes::Group> optimize_for(const target::System& system, graph::Graph& graph,
-                                        const CompileOptions& options, Journal& journal) {
-  const cpu::Backend native(system.host.hardware, options.winograd);
-  const c::Backend source;
-  const graph::Backend& host = system.c ? static_cast<const graph::Backend&>(source) : native;
-  const std::vector<gpu::Backend> gpus(system.gpus.begin(), system.gpus.end());
-  passes::Devices devices(host);
-  devices.usual = system.listed.front();
-  devices.named = [&](std::string_view spelling) { return system.device_named(spelling); };
-  devices.backend_of = [&](const runtime::VirtualDevice& device) -> const graph::Backend& {
-    if (is_host(device)) return host;
-    return gpus[device.code];
+                                        const CompileOptions& options, const Linkage& linkage,
+                                        Journal& journal, Report& report) {
+  const Processors processors(system, options);
+  Partitioner partitioner(options, system, processors.devices(), linkage);
+  const passes::Partitioning partition = [&](graph::Graph& prepared, const passes::Pins& pins) {
+    partitioner.find_candidates(prepared, pins);
+    report.partition = partitioner.apply(journal);
   };
-  devices.pins = options.pins;
-  return passes::optimize(graph, devices, observer_for(journal), options.ties);
+  std::vector<passes::Group> groups =
+      passes::optimize(graph, processors.devices(), observer_for(journal), options.ties,
+                       partitioner.has_work() ? partition : nullptr);
+  if (options.partition.report) report.partition = *options.partition.report;
+  report.warnings = options.partition.warnings;
+  if (!options.partition.report) report.warnings = concatenated(report.warnings, partitioner.warnings());
+  return groups;
 }
 
 bool has_host_kernels(const std::vector<passes::Group>& groups) {
@@ -96,25 +90,40 @@ bool has_host_kernels(const std::vector<passes::Group>& groups) {
 
 }  // namespace
 
+graph::Graph import_model(const ModelSource& model, const CompileOptions& options) {
+  const onnx::ImportOptions import = import_options(options);
+  return std::visit(
+      Overloaded{[&](const std::filesystem::path& path) { return onnx::import_file(path, import); },
+                 [&](Bytes bytes) { return onnx::import_bytes({bytes}, import); },
+                 [&](const GraphSource& make) { return make(import); }},
+      model);
+}
+
 ops::Ties parse_ties(std::string_view name) {
   if (name != "even" && name != "up") throw invalid_input("ties go to 'even' or 'up', not '{}'", name);
   return name == "up" ? ops::Ties::Up : ops::Ties::ToEven;
 }
 
 Compilation::Compilation(const ModelSource& source, const CompileOptions& options)
-    : Compilation(source, options, target::systems_of(options.targets)) {}
+    : Compilation(source, options, target::systems_of(options.targets), {}) {}
 
 Compilation::Compilation(const ModelSource& source, CompileOptions options,
-                         std::vector<target::System> systems)
+                         std::vector<target::System> systems, const Linkage& linkage)
     : options_(std::move(options)), systems_(std::move(systems)) {
   Journal journal(options_, report_);
   journal.phase("import", 0.02, [&] { graph_ = import_model(source, options_); });
   journal.phase("count", 0.03, [&] { nominal_.emplace(graph_); });
   // The passes choose algorithms, and those decide the weights. So they run once, for the best variant.
   journal.phase("optimize", kShareOfPasses, [&] {
-    groups_ = options_.is_reference ? passes::keep_as_written(graph_, options_.ties)
-                                    : optimize_for(systems_.front(), graph_, options_, journal);
+    groups_ = options_.is_reference
+                  ? passes::keep_as_written(graph_, options_.ties)
+                  : optimize_for(systems_.front(), graph_, options_, linkage, journal, report_);
   });
+  const auto differs = [&](const target::System& system) {
+    return system.host.variant.needs.architecture != systems_.front().host.variant.needs.architecture;
+  };
+  if (!report_.partition.regions.empty() && std::ranges::any_of(systems_, differs))
+    throw unsupported("with other back ends, all variants must have one architecture");
   if (!has_host_kernels(groups_)) systems_.front().ask_nothing_of_host();
 }
 
@@ -155,6 +164,7 @@ std::vector<runtime::Signature> Compilation::add_variant(const target::System& s
     lowered.notes.memory_peak = memory_peak(target.hardware);
     lowered.notes.gpu_compute_peak = gpu_compute_peak();
     lowered.notes.gpu_memory_peak = gpu_memory_peak();
+    writer.add_libraries(kernels.libraries());
     writer.add_variant(target.variant, lowered.plan, library, lowered.notes, gpu_codes);
     report.variants.push_back(target.variant);
     if (!is_best) return;
@@ -190,7 +200,9 @@ Report Compilation::with_records(const std::function<Report(const KernelPolicy&)
   if (options_.database.empty()) return build({options_.is_reference});
   TunedSchedules tuned(options_.database, systems_);
   Report report = build({options_.is_reference, [&](const Kernel& kernel) { return tuned.find(kernel); }});
-  report.warnings = tuned.warnings();
+  // A partition's records are none of a kernel's.
+  report.warnings =
+      concatenated(report.warnings, tuned.warnings(/*expects_match=*/!options_.partition.report));
   return report;
 }
 

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "driver/partition/options.h"
 #include "driver/report.h"
 #include "onnx/options.h"
 #include "ops/integer.h"
@@ -40,7 +41,8 @@ struct CompileOptions {
   onnx::CustomOperators custom_operators;
   std::map<std::string, std::string> pins;  // devices, by the names of nodes; see passes::Devices
   ops::Ties ties = ops::Ties::ToEven;       // when integers are requantised
-                                            // For `verify`: nothing is rewritten, fused or scheduled.
+  PartitionOptions partition;
+  // For `verify`: nothing is rewritten, fused or scheduled.
   bool is_reference = false;
   // An empty file for the weights of at least that many bytes, which the artifact then leaves out.
   File* weights_file = nullptr;

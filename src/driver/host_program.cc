@@ -13,6 +13,10 @@ namespace {
 
 using Kind = passes::Group::Kind;
 
+const graph::External* external_in(const passes::Group& group) {
+  return group.nodes.back()->op.as<graph::External>();
+}
+
 loop::Function kernel_function(const passes::Group& group) {
   loop::Function function = to_function(group);
   for (size_t i = 0; i < group.inputs.size(); ++i) {
@@ -55,9 +59,13 @@ HostProgram::HostProgram(const graph::Graph& graph, const std::vector<passes::Gr
 
 void HostProgram::add_kernels(const std::vector<passes::Group>& groups, KernelSet& kernels) {
   for (const passes::Group& group : groups) {
-    if (group.kind == Kind::Kernel)
+    if (const graph::External* call = external_in(group)) {
+      if (!call->code) throw invalid_input("{}: only a back end's module can call a driver", place_of(group));
+      kernels.add(*call);
+    } else if (group.kind == Kind::Kernel) {
       uses_.emplace(&group, kernels.add(kernel_function(group), place_of(group),
                                         group.nodes.back()->op.schedule(), group.device));
+    }
     for (const std::vector<passes::Group>& region : group.regions) add_kernels(region, kernels);
   }
 }
@@ -77,7 +85,8 @@ plan::Scope HostProgram::scope_of(const graph::Graph& graph, const std::vector<p
   for (const passes::Group& group : groups) {
     switch (group.kind) {
       case Kind::Kernel: {
-        plan::KernelCall call = call_of(group, weights, scope);
+        plan::KernelCall call =
+            external_in(group) ? external_call_of(group, weights, scope) : call_of(group, weights, scope);
         scope.steps.emplace_back().action = std::move(call);
         break;
       }
@@ -102,11 +111,7 @@ plan::Step HostProgram::host_step_of(const passes::Group& group, Weights& weight
   const TensorTable::Device device = tensors_.number_of(group.device);
   const graph::Node& node = *group.nodes.at(0);
   std::vector<plan::TensorId> inputs, results;
-  for (const graph::Value& input : node.inputs) {
-    inputs.push_back(input.is_weight() ? weight_tensor(weight_of(input, weights),
-                                                       {"", input.dtype(), input.shape()}, device)
-                                       : tensors_.on(device, input, scope));
-  }
+  for (const graph::Value& input : node.inputs) inputs.push_back(tensor_on(device, input, weights, scope));
   for (const graph::Value& result : node.results) {
     results.push_back(
         tensors_.define(result, {result.dtype(), result.shape(), plan::Result{}, device}, node.sources));
@@ -163,11 +168,7 @@ plan::KernelCall HostProgram::call_of(const passes::Group& group, Weights& weigh
     call.arguments.push_back(constants.contains(input) ? weight_tensor(constants.at(input), input, device)
                                                        : variables.at(input));
   }
-  for (const graph::Value& output : group.outputs) {
-    call.arguments.push_back(
-        tensors_.define(output, {output.dtype(), output.shape(), plan::Temporary{}, device}, call.nodes));
-    call.results.push_back(call.arguments.back());
-  }
+  add_results(group, call);
   for (const expr::Buffer& workspace :
        std::span(kernel.lowered.function.outputs).last(kernel.lowered.workspaces)) {
     call.arguments.push_back(entry_.add(
@@ -175,6 +176,42 @@ plan::KernelCall HostProgram::call_of(const passes::Group& group, Weights& weigh
   }
   assert_buffer_limit(call, group, scope);
   return call;
+}
+
+plan::KernelCall HostProgram::external_call_of(const passes::Group& group, Weights& weights,
+                                               plan::Scope& scope) {
+  const graph::External& external = *external_in(group);
+  plan::KernelCall call{.symbol = external.function,
+                        .dims = external.dims,
+                        .checks = {fmt::format("the back end '{}' failed", external.backend)},
+                        .nodes = sources_of(group),
+                        .work = {nominal_.at(&group), nominal_.at(&group)},
+                        .device = tensors_.number_of(group.device),
+                        .backend = external.backend,
+                        .takes_handle = external.takes_handle};
+  for (const graph::Value& input : group.nodes.back()->inputs)
+    call.arguments.push_back(tensor_on(call.device, input, weights, scope));
+  add_results(group, call);
+  for (const plan::TensorId argument : call.arguments)
+    call.work.bytes = call.work.bytes + entry_.tensors[argument].bytes();
+  for (const graph::TensorType& workspace : external.workspaces)
+    call.arguments.push_back(entry_.add({workspace.dtype, workspace.shape, plan::Temporary{}, call.device}));
+  return call;
+}
+
+plan::TensorId HostProgram::tensor_on(TensorTable::Device device, const graph::Value& value, Weights& weights,
+                                      plan::Scope& scope) {
+  return value.is_weight()
+             ? weight_tensor(weight_of(value, weights), {"", value.dtype(), value.shape()}, device)
+             : tensors_.on(device, value, scope);
+}
+
+void HostProgram::add_results(const passes::Group& group, plan::KernelCall& call) {
+  for (const graph::Value& output : group.outputs) {
+    call.arguments.push_back(tensors_.define(
+        output, {output.dtype(), output.shape(), plan::Temporary{}, call.device}, call.nodes));
+    call.results.push_back(call.arguments.back());
+  }
 }
 
 void HostProgram::assert_buffer_limit(const plan::KernelCall& call, const passes::Group& group,

@@ -29,6 +29,10 @@ class HostProgram {
   // The graph's inputs must have their tensors.
   plan::Scope scope_of(const graph::Graph& graph, const std::vector<passes::Group>& groups, Weights& weights);
   plan::KernelCall call_of(const passes::Group& group, Weights& weights, plan::Scope& scope);
+  plan::KernelCall external_call_of(const passes::Group& group, Weights& weights, plan::Scope& scope);
+  plan::TensorId tensor_on(TensorTable::Device device, const graph::Value& value, Weights& weights,
+                           plan::Scope& scope);
+  void add_results(const passes::Group& group, plan::KernelCall& call);
   plan::Step host_step_of(const passes::Group& group, Weights& weights, plan::Scope& scope);
   void assert_buffer_limit(const plan::KernelCall& call, const passes::Group& group,
                            plan::Scope& scope) const;

@@ -29,6 +29,10 @@ void Journal::phase(std::string_view name, double done_after, const std::functio
 
 void Journal::parallel_phase(std::string_view name, double done_after, size_t jobs,
                              const std::function<void(size_t)>& run) {
+  phase(name, done_after, [&] { in_parallel(jobs, run); });
+}
+
+void Journal::in_parallel(size_t jobs, const std::function<void(size_t)>& run) {
   std::vector<std::exception_ptr> errors(jobs);
   std::atomic<size_t> next = 0;
   auto run_next = [&] {
@@ -42,7 +46,7 @@ void Journal::parallel_phase(std::string_view name, double done_after, size_t jo
     }
     return true;
   };
-  phase(name, done_after, [&] {
+  {
     // If the progress callback cancels, these are told to stop, and joined.
     std::vector<std::jthread> workers;
     for (size_t i = 1; i < std::min<size_t>(jobs, runtime::usable_cpu_count()); ++i) {
@@ -52,7 +56,7 @@ void Journal::parallel_phase(std::string_view name, double done_after, size_t jo
       });
     }
     while (run_next()) advance(static_cast<double>(std::min<size_t>(next, jobs)) / static_cast<double>(jobs));
-  });
+  }
   for (const std::exception_ptr& error : errors) {
     if (error) std::rethrow_exception(error);
   }

@@ -16,6 +16,8 @@ class Journal {
   // Runs a phase's jobs on all cores. If some fail, the first of them in order gives the error.
   void parallel_phase(std::string_view name, double done_after, size_t jobs,
                       const std::function<void(size_t)>& run);
+  // The same within the current phase.
+  void in_parallel(size_t jobs, const std::function<void(size_t)>& run);
   // The phases that follow are one part of the whole, and count from 0 to 1 again.
   void begin_part(double start, double size);
   // How much of the current phase is done, from 0 to 1.

@@ -17,6 +17,7 @@
 #include "loop/printer.h"
 #include "loop/walk.h"
 #include "support/error.h"
+#include "support/lists.h"
 
 namespace tilery::driver {
 namespace {
@@ -167,7 +168,22 @@ std::vector<const loop::Function*> KernelSet::host_functions() const {
   return functions;
 }
 
+std::vector<std::string> KernelSet::libraries() const {
+  std::vector<std::string> names;
+  for (const graph::External* call : externals_) {
+    for (const std::string& name : call->code->libraries) add_once(names, name);
+  }
+  return names;
+}
+
 ModulePtr KernelSet::compile(Journal& journal, double done_after, const std::function<ModulePtr()>& more) {
+  const ModulePtr module = compile_own(journal, done_after, more);
+  for (const ModulePtr& other : external_modules(externals_)) module->import_module(other);
+  return module;
+}
+
+ModulePtr KernelSet::compile_own(Journal& journal, double done_after,
+                                 const std::function<ModulePtr()>& more) {
   std::vector<std::string> names;
   for (const loop::Function* function : host_functions()) names.push_back(function->name);
   if (system_.c) {

@@ -74,6 +74,10 @@ class KernelSet {
   KernelUse add(loop::Function function, const std::string& place, const loop::Trace* by_hand = nullptr,
                 const runtime::VirtualDevice& device = {});
 
+  // Its code is linked with theirs. It must outlive the set.
+  void add(const graph::External& call) { externals_.push_back(&call); }
+  std::vector<std::string> libraries() const;
+
   // Each runs on all cores. They take the compilation to `done_after`.
   void schedule(Journal& journal, double done_after);
   void lower(Journal& journal, double done_after);
@@ -90,12 +94,14 @@ class KernelSet {
 
  private:
   loop::Schedule schedule_of(const Kernel& kernel) const;
+  ModulePtr compile_own(Journal& journal, double done_after, const std::function<ModulePtr()>& more);
   void dump(const Journal& journal, const Kernel& kernel, std::string_view file, std::string_view text) const;
 
   std::string title_;
   target::System system_;
   KernelPolicy policy_;
   std::deque<Kernel> kernels_;
+  std::vector<const graph::External*> externals_;
   std::unordered_map<std::string, const Kernel*> by_text_;
 };
 

@@ -23,16 +23,14 @@ using Names = std::vector<std::string>;
 
 Binary binary_of(Bytes bytes) { return {bytes.begin(), bytes.end()}; }
 
-void require_identifier(const std::string& name) {
-  const auto is_plain = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; };
-  if (name.empty() || std::isdigit(static_cast<unsigned char>(name[0])) != 0 ||
-      !std::ranges::all_of(name, is_plain))
-    throw invalid_input("'{}' is not an identifier of C", name);
-}
-
 ModulePtr make(Kind kind, std::string format, Names functions, std::vector<Module::Part> parts) {
   std::ranges::for_each(functions, require_identifier);
   return std::make_shared<Module>(Module{kind, std::move(format), std::move(functions), std::move(parts)});
+}
+
+ModulePtr object_module(std::string_view contents, Names functions) {
+  return make(Kind::StaticLibrary, native::is_archive(bytes_of(contents)) ? "a" : "o", std::move(functions),
+              {{.contents = std::string(contents)}});
 }
 
 void require_functions(Bytes object, const Names& claimed, std::string_view what) {
@@ -68,6 +66,13 @@ void require_exportable(const std::vector<const Module*>& modules) {
 
 }  // namespace
 
+void require_identifier(const std::string& name) {
+  const auto is_plain = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; };
+  if (name.empty() || std::isdigit(static_cast<unsigned char>(name[0])) != 0 ||
+      !std::ranges::all_of(name, is_plain))
+    throw invalid_input("'{}' is not an identifier of C", name);
+}
+
 ModulePtr compiled_module(std::span<const Binary> objects, Names functions) {
   std::vector<Module::Part> parts;
   for (const Binary& object : objects) parts.push_back({.contents = std::string(text_of(object))});
@@ -83,7 +88,26 @@ ModulePtr source_module(std::string text, std::string format, Names functions) {
 ModulePtr static_library_module(Bytes object, Names functions) {
   if (functions.empty()) throw invalid_input("a static library needs the names of its functions");
   require_functions(object, functions, "the object file");
-  return make(Kind::StaticLibrary, "o", std::move(functions), {{.contents = std::string(text_of(object))}});
+  return object_module(text_of(object), std::move(functions));
+}
+
+std::vector<ModulePtr> external_modules(std::span<const graph::External* const> calls) {
+  std::set<std::string> called;
+  for (const graph::External* call : calls) called.insert(call->function);
+  std::vector<ModulePtr> modules;
+  std::map<std::string_view, Module*> by_contents;
+  for (const graph::External* call : calls) {
+    for (const auto& object : call->code->objects) {
+      Module*& module = by_contents[*object];
+      if (!module) {
+        Names functions = native::functions_in(bytes_of(*object));
+        std::erase_if(functions, [&](const std::string& name) { return !called.contains(name); });
+        module = modules.emplace_back(object_module(*object, std::move(functions))).get();
+      }
+      for (const std::string& library : call->code->libraries) add_once(module->libraries, library);
+    }
+  }
+  return modules;
 }
 
 ModulePtr device_module(std::string code, std::string format, Names functions) {
@@ -114,6 +138,9 @@ Binary export_library(const Module& root, const ExportOptions& options) {
                            options.is_system_library};
   for (const Module* module : modules) {
     link.is_open |= module->kind == Kind::Source || module->kind == Kind::StaticLibrary;
+    for (const std::string& library : module->libraries) add_once(link.libraries, library);
+    if (module->kind == Kind::StaticLibrary)
+      link.wanted = concatenated(std::move(link.wanted), module->functions);
     if (options.is_system_library && module->is_dso_exportable())
       registered.insert(registered.end(), module->functions.begin(), module->functions.end());
     for (const Module::Part& part : module->parts) {

@@ -4,8 +4,45 @@
 
 namespace tilery::driver {
 
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json outcome_json(const std::optional<double>& seconds, const std::string& failure) {
+  return {{"seconds", seconds ? Json(*seconds) : Json()},
+          {"failure", failure.empty() ? Json() : Json(failure)}};
+}
+
+Json region_json(const RegionReport& region) {
+  Json json{{"backend", region.backend},
+            {"variant", region.variant},
+            {"operators", region.operators},
+            {"nodes", region.nodes},
+            {"charge", region.charge}};
+  json.update(outcome_json(region.seconds, region.failure));
+  return json;
+}
+
+Json regions_json(const std::vector<RegionReport>& regions) {
+  Json list = Json::array();
+  for (const RegionReport& region : regions) {
+    Json& alternatives = list.emplace_back(region_json(region))["alternatives"] = Json::array();
+    for (const RegionReport& other : region.alternatives) alternatives.push_back(region_json(other));
+  }
+  return list;
+}
+
+Json covers_json(const std::vector<CoverReport>& covers) {
+  Json list = Json::array();
+  for (const CoverReport& cover : covers)
+    list.emplace_back(Json{{"name", cover.name}, {"chosen", cover.is_chosen}})
+        .update(outcome_json(cover.seconds, cover.failure));
+  return list;
+}
+
+}  // namespace
+
 std::string to_json(const Report& report) {
-  using Json = nlohmann::ordered_json;
   Json passes = Json::array();
   double total_seconds = 0;
   for (const PassReport& pass : report.passes) {
@@ -40,7 +77,10 @@ std::string to_json(const Report& report) {
                   {"warnings", report.warnings},
                   {"passes", passes},
                   {"kernels", kernels},
-                  {"copies", copies}};
+                  {"copies", copies},
+                  {"regions", regions_json(report.partition.regions)},
+                  {"covers", covers_json(report.partition.covers)},
+                  {"measurements", report.partition.measurements}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

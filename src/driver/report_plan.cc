@@ -21,6 +21,8 @@ std::vector<KernelReport> report_kernels(const KernelSet& kernels, const plan::P
     report.schedule = loop::to_lines(kernel.schedule->trace());
   }
   for_each_call(program.entries.front().scope, [&](const plan::KernelCall& call) {
+    if (positions.try_emplace(call.symbol, reports.size()).second)
+      reports.push_back({.name = call.symbol, .backend = call.backend, .origin = "external"});
     KernelReport& report = reports[positions.at(call.symbol)];
     report.nodes.insert(report.nodes.end(), call.nodes.begin(), call.nodes.end());
     add_once(report.devices, to_string(program.devices[call.device]));

@@ -10,6 +10,7 @@
 #include "driver/compilation.h"
 #include "driver/constant_table.h"
 #include "driver/host_program.h"
+#include "driver/partition/implementer.h"
 #include "driver/report_plan.h"
 #include "loop/lower/simplify_loops.h"
 #include "loop/lower/vectorize.h"
@@ -167,6 +168,10 @@ Report Compilation::stand_alone(const StandaloneRequest& request, KernelPolicy p
   model.inputs = ports_of(entry.inputs, signature.inputs, entry);
   model.outputs = ports_of(entry.outputs, signature.outputs, entry);
   model.pools = standalone.pools;
+  model.devices = standalone.devices;
+  model.libraries = kernels.libraries();
+  if (request.is_for_vm && !model.devices.empty())
+    throw unsupported("a driver's handle cannot pass through a shared library; use --emit c or static");
   model.live_bytes = standalone.live_bytes;
   model.scratch_bytes = standalone.scratch_bytes;
   model.messages = standalone.checks;
@@ -183,7 +188,8 @@ Report Compilation::stand_alone(const StandaloneRequest& request, KernelPolicy p
   for (const Pool& pool : model.pools) report.arena_bytes += pool.size;
 
   model.module = code_of(standalone.function, kernels, constants, journal);
-  model.module->import_module(constants_module(std::move(constants.parts)));
+  model.constants_module = constants_module(std::move(constants.parts));
+  model.module->import_module(model.constants_module);
   if (request.is_for_vm) {
     File file = File::in_memory("artifact");
     ArtifactWriter writer(file);
@@ -209,7 +215,7 @@ StandaloneModel compile_standalone(const ModelSource& source, const CompileOptio
   if (request.is_for_vm && system.host.cpu.is_freestanding)
     throw unsupported("a shared library needs Linux; use --emit static");
 
-  const Compilation compilation(source, options, {system});
+  const Compilation compilation(source, options, {system}, {request.name + "_", system.c.has_value()});
   StandaloneModel model;
   Report report = compilation.with_records(
       [&](const KernelPolicy& policy) { return compilation.stand_alone(request, policy, model); });

@@ -30,6 +30,7 @@ struct StandaloneModel {
   target::System system;
   // The code, which has the function NAME_invoke, and imports the constants.
   ModulePtr module;
+  ModulePtr constants_module;
   std::vector<DType> constant_types;
   std::vector<runtime::Dimension> dimensions;
   std::vector<std::string> dimension_fields;
@@ -37,6 +38,8 @@ struct StandaloneModel {
   std::vector<Port> outputs;
   std::vector<plan::Pool> pools;
   std::vector<plan::Pool> constant_pools;
+  std::vector<std::string> devices;    // the back ends whose handles the caller gives
+  std::vector<std::string> libraries;  // shared ones that their code needs
   int64_t alignment = 0;
   int64_t live_bytes = 0;
   int64_t scratch_bytes = 0;
@@ -45,7 +48,7 @@ struct StandaloneModel {
   bool has_integer_kernels = false;        // that requantise
   Report report;
 
-  const std::vector<Module::Part>& constants() const { return module->imports.at(0)->parts; }
+  const std::vector<Module::Part>& constants() const { return constants_module->parts; }
 };
 
 // A name for `StandaloneRequest`, from any text.

@@ -44,8 +44,8 @@ std::optional<loop::Trace> TunedSchedules::find(const Kernel& kernel) {
   }
 }
 
-std::vector<std::string> TunedSchedules::warnings() const {
-  if (has_matched_) return warnings_;
+std::vector<std::string> TunedSchedules::warnings(bool expects_match) const {
+  if (has_matched_ || !expects_match) return warnings_;
   return concatenated(warnings_, {fmt::format("'{}' has no record for this model's kernels on this target; "
                                               "tune with the shapes and the target that you compile with",
                                               name_)});

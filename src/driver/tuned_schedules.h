@@ -14,7 +14,7 @@ class TunedSchedules {
   std::optional<loop::Trace> find(const Kernel& kernel);
 
   // Once every kernel has been looked up.
-  std::vector<std::string> warnings() const;
+  std::vector<std::string> warnings(bool expects_match) const;
 
  private:
   std::string name_;

@@ -12,12 +12,16 @@ class Builder {
  public:
   explicit Builder(Graph& graph) : graph_(graph) {}
 
+  const Graph& graph() const { return graph_; }
+
   Expr dimension(std::string name, expr::Interval range = {0, INT64_MAX});
   Value input(std::string name, TensorType type);
   void output(std::string name, Value value);
 
   // Later nodes and assertions come from these nodes of the user's model.
   void set_sources(std::vector<std::string> sources) { sources_ = std::move(sources); }
+
+  const std::vector<std::string>& sources() const { return sources_; }
 
   // For an operator with one result.
   Value add(Operator op, Values inputs);

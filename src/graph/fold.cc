@@ -5,6 +5,7 @@
 
 #include "graph/control.h"
 #include "graph/elements.h"
+#include "graph/external.h"
 #include "graph/symbolic_evaluation.h"
 #include "loop/builder.h"
 #include "loop/interpreter.h"
@@ -82,7 +83,7 @@ std::optional<int64_t> total_bytes(const Values& values) {
 }  // namespace
 
 std::optional<Values> fold(Builder& builder, const Node& node) {
-  if (as_host_operator(node) || node.op.as<Elements>()) return std::nullopt;
+  if (as_host_operator(node) || node.op.as<Elements>() || node.op.as<External>()) return std::nullopt;
   if (results_have_at_most(node, 0)) return empty_constants(node);
   if (!std::ranges::all_of(node.inputs, has_known_elements)) return std::nullopt;
 
@@ -105,7 +106,9 @@ std::optional<Values> fold(Builder& builder, const Node& node) {
 }
 
 bool can_derive_weights(const Node& node) {
-  if (as_host_operator(node) || !std::ranges::all_of(node.inputs, &Value::is_weight)) return false;
+  if (as_host_operator(node) || node.op.as<External>() ||
+      !std::ranges::all_of(node.inputs, &Value::is_weight))
+    return false;
   std::optional<int64_t> written = total_bytes(node.results);
   // An attribute, such as the start of a slice, can depend on a dimension that no shape shows.
   return written && (written <= total_bytes(node.inputs) || node.op.may_widen_weights()) &&

@@ -156,7 +156,8 @@ class FunctionEmitter {
         b_.CreateCall(declare_kernel(module_, call.kernel),
                       {arguments(kBuffers, b_.getPtrTy(), buffers), arguments(kDims, b_.getInt64Ty(), dims),
                        b_.CreateSelect(b_.CreateIsNull(context_), alone, context_)});
-    exprs_.return_unless(b_.CreateIsNull(status), b_.CreateAdd(status, b_.getInt32(call.first_check)));
+    exprs_.return_unless(b_.CreateIsNull(status), b_.CreateAdd(call.is_external ? b_.getInt32(1) : status,
+                                                               b_.getInt32(call.first_check)));
   }
 
   void operator()(const loop::Prefetch& prefetch) {

@@ -59,12 +59,13 @@ std::vector<std::string> math_symbols() {
 }
 
 Binary link(const TemporaryFolder& folder, std::span<const Binary> objects,
-            const std::vector<std::string>& options, bool is_open) {
+            const std::vector<std::string>& flags, const LinkOptions& options) {
   const std::string output = folder.path() / "linked";
   std::vector<std::string> arguments{"-o", output};
   for (size_t i = 0; i < objects.size(); ++i)
     arguments.push_back(add_file(folder, fmt::format("{}.o", i), objects[i]));
-  run_linker(concatenated(arguments, options), is_open);
+  for (const std::string& symbol : options.wanted) arguments.push_back("--undefined=" + symbol);
+  run_linker(concatenated(arguments, flags), options.is_open);
   const MappedFile linked(output);
   return {linked.bytes().begin(), linked.bytes().end()};
 }
@@ -78,20 +79,22 @@ Binary link_shared_library(std::span<const Binary> objects, const Cpu& cpu, cons
       "-shared", "-z", options.is_open ? "nodelete" : "defs", "-z", "now", "-Bsymbolic", "--eh-frame-hdr"};
   if (!options.soname.empty()) arguments.push_back("-soname=" + options.soname);
   if (options.is_open) {
-    for (const char* soname : {"libstdc++.so.6", "libm.so.6", "libgcc_s.so.1", "libc.so.6"})
-      arguments.push_back(stub_library(folder, soname, {}, cpu));
-    return link(folder, objects, arguments, true);
+    std::vector<std::string> libraries = options.libraries;
+    for (const std::string soname : {"libstdc++.so.6", "libm.so.6", "libgcc_s.so.1", "libc.so.6"})
+      add_once(libraries, soname);
+    for (const std::string& soname : libraries) arguments.push_back(stub_library(folder, soname, {}, cpu));
+    return link(folder, objects, arguments, options);
   }
   arguments.insert(arguments.end(), {"--as-needed", stub_library(folder, "libm.so.6", math_symbols(), cpu)});
   if (architecture_of(cpu.triple) == "arm") {
     const std::vector<std::string> helpers(kArmHelpers.begin(), kArmHelpers.end());
     arguments.push_back(stub_library(folder, "libgcc_s.so.1", helpers, cpu));
   }
-  return link(folder, objects, arguments, false);
+  return link(folder, objects, arguments, options);
 }
 
 Binary link_object(std::span<const Binary> objects, const LinkOptions& options) {
-  return link(TemporaryFolder(), objects, {"-r"}, options.is_open);
+  return link(TemporaryFolder(), objects, {"-r"}, options);
 }
 
 }  // namespace tilery::native

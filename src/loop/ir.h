@@ -189,6 +189,8 @@ struct Call {
   Expr scratch;  // a place for one worker; undefined if the kernel needs none
   int first_check = 0;
   std::string comment;
+  bool is_external = false;  // then every failure is check `first_check`
+  int handle = -1;           // in C: which of the caller's device handles it takes
 };
 
 struct Stmt {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "graph/control.h"
+#include "graph/external.h"
 #include "ops/on_device.h"
 #include "support/error.h"
 #include "support/suggest.h"
@@ -71,6 +72,10 @@ FixedNodes find_fixed_nodes(const graph::Graph& graph, const Devices& devices, c
   for_each_node(graph, [&](const graph::Node& node) {
     // Derived weights are computed on the host, whatever the target.
     if (node.derives_weights || as_host_operator(node)) return;
+    if (const auto* external = node.op.as<graph::External>()) {
+      fixed[&node] = devices.named(external->device);
+      return;
+    }
     const auto* marker = node.op.as<ops::OnDevice>();
     const std::optional<VirtualDevice> pin = marker ? devices.named(marker->device) : pins.of(node);
     if (!pin && devices.backend_of(devices.usual).supports(node)) return;

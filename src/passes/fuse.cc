@@ -7,6 +7,7 @@
 
 #include "graph/control.h"
 #include "graph/elements.h"
+#include "ops/boundary.h"
 #include "passes/passes.h"
 
 namespace tilery::passes {
@@ -195,7 +196,8 @@ class Partitioner {
     }
     if (node(exit).derives_weights) {
       group.kind = Group::Kind::Weight;
-    } else if (members.size() == 1 && node(exit).op.structure() == Structure::Reshape &&
+    } else if (members.size() == 1 &&
+               (node(exit).op.structure() == Structure::Reshape || node(exit).op.as<ops::Boundary>()) &&
                !places_[exit].is_output) {
       group.kind = Group::Kind::Alias;
     }

@@ -63,10 +63,10 @@ class Runner {
 }  // namespace
 
 // No pass folds constants: the graph's builder does, whenever a node is added or its inputs change.
-std::vector<Group> optimize(Graph& graph, const Devices& devices, const Observer& observer, ops::Ties ties) {
+void prepare(Graph& graph, const Devices& devices, const Pins& pins, const Observer& observer,
+             ops::Ties ties) {
   const graph::Backend& backend = devices.backend_of(devices.usual);
-  const Pins pins(graph, devices);
-  Runner runner(graph, observer);
+  const Runner runner(graph, observer);
   runner.run("remove_dead_code", remove_dead_code);
   // First, while Quantize and Dequantize are where the model has them.
   runner.run("use_integers",
@@ -78,6 +78,22 @@ std::vector<Group> optimize(Graph& graph, const Devices& devices, const Observer
   runner.run("simplify", simplify);
   runner.run("merge_duplicates", merge_duplicates);
   runner.run("merge_projections", [&](Graph& g) { merge_projections(g, pins); });
+}
+
+std::vector<Group> optimize(Graph& graph, const Devices& devices, const Observer& observer, ops::Ties ties,
+                            const Partitioning& partition) {
+  const graph::Backend& backend = devices.backend_of(devices.usual);
+  const Pins pins(graph, devices);
+  prepare(graph, devices, pins, observer, ties);
+  const Runner runner(graph, observer);
+  // Other back ends see folded weights and settled layouts, but every convolution as it is defined.
+  if (partition) {
+    runner.run("partition", [&](Graph& g) {
+      if (&g == &graph) partition(g, pins);
+    });
+    // For the transposes between regions that want the same layout.
+    runner.run("simplify", simplify);
+  }
   runner.run("use_winograd", [&](Graph& g) { use_winograd(g, backend); });
   // Last, because any rewrite would fold its copies away.
   runner.run("separate_outputs", separate_outputs);

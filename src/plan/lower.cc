@@ -238,7 +238,8 @@ class EntryLowering {
     std::ranges::transform(call.dims, dims.begin(), [&](const Expr& dim) { return code_.value_of(dim); });
     for (const Expr& blocks : call.blocks) dims.push_back(code_.value_of(blocks));
     runtime::CallSite site{
-        kernels_.at(call.symbol), std::ssize(buffers), call.checks, call.nodes, {}, call.device};
+        kernels_.at(call.symbol), std::ssize(buffers), call.checks, call.nodes, {}, call.device,
+        !call.backend.empty()};
     for (const TensorId result : call.results)
       site.results.push_back(
           {buffer_of(result), static_cast<int64_t>(entry_.tensors[result].dtype), bytes_of(result)});
@@ -387,7 +388,9 @@ LoweredProgram lower(const Program& program) {
   for (const Entry& entry : program.entries) {
     for_each_call(entry.scope, [&](const KernelCall& call) {
       if (kernels.try_emplace(call.symbol, kernels.size()).second)
-        lowered.plan.kernels.push_back({call.symbol, program.devices[call.device].kind, call.launches});
+        lowered.plan.kernels.push_back(
+            {call.symbol, call.backend.empty() ? program.devices[call.device].kind : call.backend,
+             call.launches});
     });
     const std::vector<Expr> dimensions = dimensions_of(entry);
     lowered.signatures.push_back(signature_of(entry, dimensions));

@@ -68,6 +68,9 @@ struct KernelCall {
   // On a GPU: its grids, and the number of blocks of each.
   std::vector<runtime::Launch> launches;
   std::vector<expr::Expr> blocks;
+  // Of an external function, whose one check stands for every status. See graph::External.
+  std::string backend;
+  bool takes_handle = false;
 };
 
 // Copies a tensor to another device.

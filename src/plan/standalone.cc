@@ -162,7 +162,12 @@ class StandaloneLowering {
     loop::Call made{.kernel = call.symbol,
                     .dims = call.dims,
                     .first_check = static_cast<int>(result_.checks.size()),
-                    .comment = comma_list(call.nodes, std::identity())};
+                    .comment = comma_list(call.nodes, std::identity()),
+                    .is_external = !call.backend.empty()};
+    if (call.takes_handle) {
+      add_once(result_.devices, call.backend);
+      made.handle = static_cast<int>(position_of(result_.devices, call.backend));
+    }
     for (const TensorId argument : call.arguments) made.places.push_back(place_of(argument).at(0));
     if (const auto found = layout_.scratch.find(&call); found != layout_.scratch.end()) {
       made.scratch = place_at(found->second).at(0);

@@ -19,8 +19,9 @@ struct Standalone {
   loop::Function function;
   std::vector<std::string> checks;  // status i + 1 means checks[i]
   std::vector<Pool> pools;
-  int64_t live_bytes = 0;     // see PoolLayout
-  int64_t scratch_bytes = 0;  // for each worker
+  std::vector<std::string> devices;  // the back ends whose handles it takes, in place of threads
+  int64_t live_bytes = 0;            // see PoolLayout
+  int64_t scratch_bytes = 0;         // for each worker
 };
 
 bool has_fixed_shape(const Tensor& tensor);

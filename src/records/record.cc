@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "loop/printer.h"
+#include "support/digest.h"
 #include "support/error.h"
 #include "support/lists.h"
 
@@ -19,13 +20,6 @@ using Json = nlohmann::ordered_json;
 constexpr std::array<std::string_view, 4> kKindNames{"trial", "failure", "winner", "withdrawn"};
 constexpr size_t kLongestLine = 1 << 20;
 constexpr int kDeepestNesting = 8;
-
-// FNV-1a. A collision does no harm, since a schedule is checked when it is replayed.
-uint64_t digest(std::string_view text) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (const unsigned char c : text) hash = (hash ^ c) * 0x100000001b3;
-  return hash;
-}
 
 double positive(const Json& number) {
   const double value = number.get<double>();
@@ -58,6 +52,7 @@ Record read(const Json& json) {
 
 }  // namespace
 
+// A collision does no harm, since a schedule is checked when it is replayed.
 std::string kernel_key(loop::Function function) {
   function.name.clear();
   return fmt::format("{:016x}", digest(to_string(function)));

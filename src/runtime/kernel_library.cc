@@ -42,6 +42,10 @@ KernelFunction KernelLibrary::find(const std::string& symbol) const {
   return reinterpret_cast<KernelFunction>(address);
 }
 
+void KernelLibrary::release(const std::string& symbol) const {
+  if (void* address = dlsym(handle_, (symbol + "_release").c_str())) reinterpret_cast<void (*)()>(address)();
+}
+
 const void* KernelLibrary::address_of(const std::string& constant) const {
   const void* address = dlsym(handle_, constant.c_str());
   if (!address) throw invalid_model("the code has no constant '{}'", constant);

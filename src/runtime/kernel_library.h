@@ -19,6 +19,8 @@ class KernelLibrary {
   // Throws if there is no such kernel.
   KernelFunction find(const std::string& symbol) const;
   const void* address_of(const std::string& constant) const;
+  // Calls SYMBOL_release, if there is such a function, so that foreign code can free what it keeps.
+  void release(const std::string& symbol) const;
 
  private:
   File file_;  // open until the library is closed, so that its path is not given to another

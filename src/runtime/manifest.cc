@@ -153,7 +153,8 @@ Manifest read_manifest(const Json& json) {
                     read_list(json.at("entries"), read_signature),
                     read_list(json.at("variants"), read_variant),
                     static_cast<size_t>(read_size(json.at("weight_count"))),
-                    read_list(json.at("late_weights"), read_late_weight)};
+                    read_list(json.at("late_weights"), read_late_weight),
+                    read_list(json.value("libraries", Json::array()), read_text)};
   if (manifest.entries.empty() || manifest.variants.empty())
     throw invalid_model("it lacks an entry or a variant");
   return manifest;
@@ -170,7 +171,8 @@ std::string serialize(const Manifest& manifest) {
                   {"entries", write_list(manifest.entries, write_signature)},
                   {"variants", write_list(manifest.variants, write_variant)},
                   {"weight_count", manifest.weight_count},
-                  {"late_weights", write_list(manifest.late_weights, write_late_weight)}};
+                  {"late_weights", write_list(manifest.late_weights, write_late_weight)},
+                  {"libraries", write_list(manifest.libraries, write_text)}};
   return json.dump(1) + "\n";
 }
 

@@ -69,6 +69,7 @@ struct Manifest {
   std::vector<Variant> variants;  // best first
   size_t weight_count = 0;
   std::vector<LateWeight> late_weights;  // in order of index
+  std::vector<std::string> libraries;    // shared ones, that other back ends' code needs
 };
 
 std::string serialize(const Manifest& manifest);

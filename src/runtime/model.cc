@@ -9,6 +9,7 @@
 #include "runtime/profile/profiler.h"
 #include "support/error.h"
 #include "support/lists.h"
+#include "support/shared_library.h"
 
 namespace tilery::runtime {
 namespace {
@@ -22,6 +23,15 @@ std::shared_ptr<ThreadPool> pool_for(const LoadOptions& options) {
                                       options.spin);
 }
 
+// The loader's own message would not say why a library is wanted.
+Bytes with_libraries_open(const Artifact& artifact, size_t variant) {
+  for (const std::string& name : artifact.manifest().libraries) {
+    const SharedLibrary library("the library " + name + ", which this artifact calls", {name},
+                                "install it, or put its folder on LD_LIBRARY_PATH");
+  }
+  return artifact.code(variant);
+}
+
 }  // namespace
 
 Model::Model(std::shared_ptr<const Artifact> opened, const LoadOptions& options)
@@ -29,7 +39,7 @@ Model::Model(std::shared_ptr<const Artifact> opened, const LoadOptions& options)
       devices_(artifact().plan(variant()), artifact().gpu_codes(variant()), options.device, options.gpus),
       threads_(pool_for(options)),
       late_weights_(manifest().late_weights, options.weights, options.verify_weights),
-      library_(artifact().code(variant())) {
+      library_(with_libraries_open(artifact(), variant())) {
   if (options.verify_weights) artifact().verify_weights();
   for (const Kernel& kernel : artifact().plan(variant()).kernels)
     kernels_.push_back(has(kGpuKinds, kernel.backend) ? nullptr : library_.find(kernel.symbol));
@@ -38,6 +48,7 @@ Model::Model(std::shared_ptr<const Artifact> opened, const LoadOptions& options)
 
 Model::~Model() {
   for (const auto& slot : idle_vms_) delete slot.load();
+  for (const Kernel& kernel : artifact().plan(variant()).kernels) library_.release(kernel.symbol);
 }
 
 void Model::map_weights() {

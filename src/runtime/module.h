@@ -40,6 +40,8 @@ struct Module {
   // Set by loading. Code is then here, and no longer in `parts`.
   std::shared_ptr<const KernelLibrary> library;
 
+  std::vector<std::string> libraries;  // shared ones that it needs, until it is exported
+
   // Whether it is an input of the linker as it stands, or once compiled.
   bool is_dso_exportable() const { return kind != Kind::Device && kind != Kind::Constants; }
   // True even if the function cannot be called yet.

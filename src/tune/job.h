@@ -23,10 +23,11 @@ auto fields_of(RecordOf<Assignment> auto& m) { return std::tie(m.kernel, m.steps
 struct Job {
   int64_t id = 0;
   std::vector<std::vector<Assignment>> variants;
-  int64_t rounds = 1;  // in which the default and the variants take turns
-  double timeout = 0;  // in seconds, for a run
+  int64_t rounds = 1;   // in which the default and the variants take turns
+  double timeout = 0;   // in seconds, for a run
+  int64_t region = -1;  // see tune/partition/region_bench.h
 };
-auto fields_of(RecordOf<Job> auto& m) { return std::tie(m.id, m.variants, m.rounds, m.timeout); }
+auto fields_of(RecordOf<Job> auto& m) { return std::tie(m.id, m.variants, m.rounds, m.timeout, m.region); }
 
 struct KernelTime {
   std::string kernel;

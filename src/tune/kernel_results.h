@@ -14,10 +14,12 @@ class KernelResults final : private runtime::OutputAllocator {
     std::string message;
   };
 
-  KernelResults(const runtime::Runnable& model, std::span<const runtime::TensorView> inputs, Poll poll);
+  KernelResults(const runtime::Runnable& model, std::span<const runtime::TensorView> inputs, Poll poll,
+                bool watches_kernels = true);
 
   // The first that reordering sums does not explain.
-  std::optional<Difference> difference_from(const KernelResults& expected) const;
+  std::optional<Difference> difference_from(const KernelResults& expected,
+                                            std::optional<double> tolerance = {}) const;
 
  private:
   struct Result {
@@ -27,11 +29,12 @@ class KernelResults final : private runtime::OutputAllocator {
 
   void* allocate(size_t output, std::span<const int64_t> shape) override;
   void poll() override { poll_(); }
-  bool observes() const override { return true; }
+  bool observes() const override { return watches_kernels_; }
   void observe(const runtime::CallSite& site, DType dtype, Bytes result) override;
 
   const runtime::Runnable& model_;
   Poll poll_;
+  bool watches_kernels_;
   std::vector<Result> results_;
   std::vector<Result> outputs_;
   std::map<int64_t, size_t> seen_;  // how many results of each kernel

@@ -33,17 +33,18 @@ struct Turn {
   std::map<std::string, KernelTime> kernels;
 };
 
-Turn turn_of(const Report& report) {
+Turn turn_of(const Report& report, bool counts_only_calls) {
   const auto seconds = [](const Metrics& row) {
     return std::max(row.at(column::kDuration).number() / 1e6, kShortestTime);
   };
   Turn turn;
   for (const auto& [device, metrics] : report.device_metrics)
-    turn.whole = std::max(turn.whole, seconds(metrics));
+    turn.whole = std::max(turn.whole, counts_only_calls ? kShortestTime : seconds(metrics));
   for (const Metrics& call : report.calls) {
     KernelTime& kernel = turn.kernels[std::get<std::string>(call.at(column::kKernel).value)];
     kernel.seconds += seconds(call);
     ++kernel.calls;
+    if (counts_only_calls) turn.whole += seconds(call);
   }
   return turn;
 }
@@ -84,20 +85,22 @@ std::shared_ptr<rpc::Connection> connect(const Setup& setup, double timeout, con
 // Every job has a process of its own, so nothing that a candidate breaks outlives it.
 class Measurement {
  public:
-  Measurement(const Job& job, const Setup& setup, const Poll& poll) : job_(job), setup_(setup), poll_(poll) {}
+  Measurement(const Contest& contest, const Job& job, const Setup& setup, const Poll& poll)
+      : contest_(contest), job_(job), setup_(setup), poll_(poll) {}
 
-  Outcome run(const Workbench& bench, std::span<const File> artifacts) {
+  Outcome run() {
     try {
-      connection_ = connect(setup_, job_.timeout, poll_, !bench.systems().front().gpus.empty());
-      load(bench.by_default());
+      connection_ = connect(setup_, job_.timeout, poll_, contest_.uses_gpu);
+      load(contest_.by_default);
       choose_inputs();
-      const KernelResults expected(models_.front(), views_, within_timeout());
-      for (const File& artifact : artifacts) {
+      const KernelResults expected(models_.front(), views_, within_timeout(), contest_.has_same_kernels);
+      for (const File& artifact : contest_.others) {
         stage_ = stage::kLoad;
         load(std::make_shared<Artifact>(artifact));
         stage_ = stage::kRun;
         const auto difference =
-            KernelResults(models_.back(), views_, within_timeout()).difference_from(expected);
+            KernelResults(models_.back(), views_, within_timeout(), contest_.has_same_kernels)
+                .difference_from(expected, contest_.tolerance);
         if (!difference) continue;
         Outcome outcome = failed(job_, stage::kValues, invalid_model("{}", difference->message));
         outcome.culprit = difference->kernel;
@@ -139,7 +142,8 @@ class Measurement {
 
   // The profiler's first run is not timed, and brings the caches to this model's state.
   Turn take_turn(size_t model, int runs) const {
-    return turn_of(models_[model].profile(views_, {.warmup = 0, .runs = runs, .poll = within_timeout()}));
+    return turn_of(models_[model].profile(views_, {.warmup = 0, .runs = runs, .poll = within_timeout()}),
+                   contest_.counts_only_calls);
   }
 
   Outcome time() const {
@@ -157,6 +161,7 @@ class Measurement {
     return outcome;
   }
 
+  const Contest& contest_;
   const Job& job_;
   const Setup& setup_;
   const Poll& poll_;
@@ -185,9 +190,8 @@ std::string target_of(const Setup& setup) {
   return setup.remote ? to_string(target::target_for(connect(setup, 0, {})->machine())) : "cpu";
 }
 
-Outcome measure(const Workbench& bench, const Job& job, std::span<const File> artifacts, const Setup& setup,
-                const Poll& poll) {
-  Outcome outcome = Measurement(job, setup, poll).run(bench, artifacts);
+Outcome measure(const Contest& contest, const Job& job, const Setup& setup, const Poll& poll) {
+  Outcome outcome = Measurement(contest, job, setup, poll).run();
   outcome.device = setup.remote ? "remote" : "local";
   return outcome;
 }
@@ -197,12 +201,11 @@ Outcome LocalMeasurer::next(const Poll& poll) {
   jobs_.pop_front();
   std::vector<File> artifacts;
   try {
-    for (const std::vector<Assignment>& variant : job.variants)
-      artifacts.push_back(bench_.build(variant, poll));
+    artifacts = bench_.build(job, poll);
   } catch (const Error& error) {
     return failed(job, stage::kBuild, error);
   }
-  return measure(bench_, job, artifacts, setup_, poll);
+  return bench_.measure(job, artifacts, setup_, poll);
 }
 
 }  // namespace tilery::tune

@@ -1,32 +1,34 @@
 #pragma once
 
-#include "runtime/rpc/connection.h"
-#include "tune/workbench.h"
+#include <deque>
+
+#include "runtime/artifact.h"
+#include "tune/bench.h"
 
 namespace tilery::tune {
-
-// Where, and on what, a model is run.
-struct Setup {
-  std::optional<std::string> remote;  // none for a child process
-  runtime::rpc::ConnectOptions connection;
-  int threads = 0;
-  std::map<std::string, runtime::Tensor> inputs;  // none for seeded ones
-  std::map<std::string, int64_t> sizes;           // of symbolic dimensions, in seeded inputs
-};
 
 // Throws if the setup leaves a symbolic dimension without a size.
 void check_sizes(const runtime::Signature& signature, const Setup& setup);
 // The spelling of the best target for the machine that a setup runs on.
 std::string target_of(const Setup& setup);
 
-// Checks the values of the job's artifacts against the default's, and then times them all in turn.
-Outcome measure(const Workbench& bench, const Job& job, std::span<const File> artifacts, const Setup& setup,
-                const Poll& poll);
+// Artifacts that should compute the same.
+struct Contest {
+  std::shared_ptr<const runtime::Artifact> by_default;
+  std::span<const File> others;
+  bool uses_gpu = false;
+  bool has_same_kernels = true;    // whose results are then compared, as well as the outputs
+  bool counts_only_calls = false;  // in a run's time
+  std::optional<double> tolerance;
+};
+
+// Checks the others' values against the default's, and then times them all in turn.
+Outcome measure(const Contest& contest, const Job& job, const Setup& setup, const Poll& poll);
 
 // One job after another, so that no build disturbs a measurement.
 class LocalMeasurer final : public Measurer {
  public:
-  LocalMeasurer(const Workbench& bench, Setup setup) : bench_(bench), setup_(std::move(setup)) {}
+  LocalMeasurer(const Bench& bench, Setup setup) : bench_(bench), setup_(std::move(setup)) {}
 
   size_t capacity() override { return 1; }
   void submit(const Job& job) override { jobs_.push_back(job); }
@@ -34,7 +36,7 @@ class LocalMeasurer final : public Measurer {
   void cancel() override { jobs_.clear(); }
 
  private:
-  const Workbench& bench_;
+  const Bench& bench_;
   Setup setup_;
   std::deque<Job> jobs_;
 };

@@ -10,6 +10,7 @@
 #include "runtime/timing.h"
 #include "support/backtrace.h"
 #include "support/temporary_folder.h"
+#include "tune/measure.h"
 
 namespace tilery::tune {
 namespace {
@@ -91,7 +92,19 @@ void Workbench::write(const std::vector<Assignment>& variant, File& artifact) co
   model_->write(artifact, {.tuned = assigned, .cache = &cache_});
 }
 
-File Workbench::build(const std::vector<Assignment>& variant, const Poll& poll) const {
+std::vector<File> Workbench::build(const Job& job, const Poll& poll) const {
+  std::vector<File> artifacts;
+  for (const std::vector<Assignment>& variant : job.variants)
+    artifacts.push_back(build_variant(variant, poll));
+  return artifacts;
+}
+
+Outcome Workbench::measure(const Job& job, std::span<const File> artifacts, const Setup& setup,
+                           const Poll& poll) const {
+  return tune::measure({by_default_, artifacts, !systems().front().gpus.empty()}, job, setup, poll);
+}
+
+File Workbench::build_variant(const std::vector<Assignment>& variant, const Poll& poll) const {
   File artifact = File::in_memory("tilery-artifact");
   run_in_child([&] { write(variant, artifact); }, artifact,
                kLeastPatience + kPatienceInBuilds * seconds_to_build_, poll);

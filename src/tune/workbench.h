@@ -1,19 +1,13 @@
 #pragma once
 
-#include <mutex>
-
 #include "driver/compilation.h"
 #include "runtime/artifact.h"
-#include "tune/job.h"
+#include "tune/bench.h"
 
 namespace tilery::tune {
 
-// Held while compiling in this process and while copying it, so that no copy starts with a lock that is
-// taken.
-std::mutex& fork_mutex();
-
-// One model, compiled with its default schedules and ready to be compiled with others. Threads may share it.
-class Workbench {
+// One model, compiled with its default schedules and ready to be compiled with others.
+class Workbench final : public Bench {
  public:
   Workbench(const driver::ModelSource& source, driver::CompileOptions options);
 
@@ -23,7 +17,10 @@ class Workbench {
   const std::shared_ptr<const runtime::Artifact>& by_default() const { return by_default_; }
 
   // The artifact of one variant. A child process builds it, so a crash or a hang is only an error.
-  File build(const std::vector<Assignment>& variant, const Poll& poll) const;
+  File build_variant(const std::vector<Assignment>& variant, const Poll& poll) const;
+  std::vector<File> build(const Job& job, const Poll& poll) const override;
+  Outcome measure(const Job& job, std::span<const File> artifacts, const Setup& setup,
+                  const Poll& poll) const override;
 
  private:
   void write(const std::vector<Assignment>& variant, File& artifact) const;

@@ -187,7 +187,7 @@ TEST_F(Search, BlamesNoCandidateForADeviceAndGivesUpOnADeadOne) {
 
 TEST(Workbench, ReportsABuildThatFails) {
   const Assignment illegal{bench().kernels()[0].reference.name, {"parallel matmul.k0"}};
-  EXPECT_THAT([&] { bench().build({illegal}, {}); },
+  EXPECT_THAT([&] { bench().build_variant({illegal}, {}); },
               testing::ThrowsMessage<Error>(HasSubstr("reduces over it")));
 }
 

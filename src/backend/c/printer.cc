@@ -1,6 +1,7 @@
 #include "backend/c/printer.h"
 
 #include <map>
+#include <set>
 #include <unordered_set>
 
 #include "backend/c/spelling.h"
@@ -62,6 +63,7 @@ struct Uses {
 struct File {
   const target::CTarget& target;
   std::map<std::string, bool> can_fail;  // for each kernel
+  std::set<std::string> drivers;         // that are declared
   bool has_vectors = false;
   std::string functions;
 };
@@ -183,9 +185,24 @@ class FunctionPrinter : source::StatementPrinter {
                       : format("&{}[{}]", out_.arrays.at(buffer), out_.index_into(buffer, place.operand(0))));
   }
 
+  void print_driver_call(const Call& call) {
+    TILERY_ASSERT(call.handle >= 0);
+    std::string buffers, dims;
+    for (const Expr& place : call.places) buffers += format("(void*)(uintptr_t){}, ", pointer_to(place));
+    for (const Expr& dim : call.dims) dims += without_brackets(out_.print(dim, out_.type_of(dim))) + ", ";
+    if (file_.drivers.insert(call.kernel).second)
+      file_.functions +=
+          format("\nint32_t {}(void* const* buffers, const int64_t* dims, void* device);\n", call.kernel);
+    out_.line(
+        format("if ({}((void* const[]){{{}0}}, (const int64_t[]){{{}0}}, ((void* const*)threads)[{}]) != 0) "
+               "return {};",
+               call.kernel, buffers, dims, call.handle, call.first_check + 1));
+  }
+
   void print_call(const Call& call) {
     out_.line(comment(call.comment));
     out_.begin(call.dims);
+    if (call.is_external) return print_driver_call(call);
     std::vector<std::string> arguments;
     for (const Expr& place : call.places) arguments.push_back(pointer_to(place));
     for (const Expr& dim : call.dims)

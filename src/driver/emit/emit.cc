@@ -37,6 +37,11 @@ Files library_files(const StandaloneModel& model, bool is_shared, bool is_system
                                      model.system.host.cpu, name, /*has_soname=*/true, is_system_library});
   // Nothing refers to a function that registers itself, so the linker must be told to keep it.
   const std::string keep = is_system_library ? format("-Wl,-u,{}_invoke ", name) : "";
+  std::string for_cmake, for_pkg_config;
+  for (const std::string& needed : is_shared ? std::vector<std::string>() : model.libraries) {
+    for_cmake += format("-l:{};", needed);
+    for_pkg_config += format("-l:{} ", needed);
+  }
   const std::string cmake = format(R"(if(NOT TARGET {0}::{0})
   add_library({0}::{0} {1} IMPORTED)
   set_target_properties({0}::{0} PROPERTIES
@@ -46,11 +51,11 @@ Files library_files(const StandaloneModel& model, bool is_shared, bool is_system
 endif()
 )",
                                    name, is_shared ? "SHARED" : "STATIC", library,
-                                   is_system_library ? format("-Wl,-u,{}_invoke;", name) : "");
+                                   (is_system_library ? format("-Wl,-u,{}_invoke;", name) : "") + for_cmake);
   const std::string pkg_config = format(
       "Name: {0}\nDescription: A model compiled by Tilery\nVersion: {1}\nCflags: -I${{pcfiledir}}\nLibs: "
-      "{2}-L${{pcfiledir}} -l:{3} -lm\n",
-      name, version(), keep, library);
+      "{2}-L${{pcfiledir}} -l:{3} {4}-lm\n",
+      name, version(), keep, library, for_pkg_config);
   return {
       {library, std::string(text_of(binary))}, {name + "-config.cmake", cmake}, {name + ".pc", pkg_config}};
 }

@@ -37,6 +37,7 @@ Sample run_here(const StandaloneModel& model, const ModelSource& source, Compile
   options.progress = {};
   options.dump_directory.clear();
   options.database.clear();
+  options.partition = {};
   File file = File::in_memory("example");
   compile(source, options, file);
   const runtime::Model loaded(std::make_shared<runtime::Artifact>(file));
@@ -188,6 +189,10 @@ CFLAGS = -std=c99 -O2 -Wall -Wextra -pedantic -Werror
 
 Files example_of(const StandaloneModel& model, const ModelSource& source, CompileOptions options,
                  std::vector<std::string>& warnings) {
+  if (!model.devices.empty()) {
+    warnings.emplace_back("there is no example, since the model needs a device's driver and handle");
+    return {};
+  }
   Sample sample;
   try {
     sample = run_here(model, source, std::move(options));

@@ -71,6 +71,16 @@ std::string call_and_run(const StandaloneModel& model) {
                      c::comment(format("{}: from {} to {}", dimension.name, dimension.min, dimension.max)));
     dims += format("call->dim_{}, ", model.dimension_fields[i]);
   }
+  std::string context = model.system.c ? "NULL" : "call->threads";
+  std::string devices;
+  for (const std::string& device : model.devices) {
+    fields += format("  void* device_{0}; /* for the driver calls of the back end {0} */\n", device);
+    devices += format("call->device_{}, ", device);
+  }
+  if (!devices.empty()) {
+    devices = format("  void* const devices[] = {{{}NULL}};\n", devices);
+    context = "devices";
+  }
   if (!model.system.c) fields += "  const tly_threads* threads; /* NULL to use only the caller's */\n";
   return format(
       R"(/* Tensors are dense and row-major. No output or pool may overlap anything else. A pool keeps nothing between
@@ -84,10 +94,10 @@ int32_t {0}_invoke(void* const* buffers, const int64_t* dims, const void* thread
 static inline int32_t {0}_run({0}_call* call) {{
   void* const buffers[] = {{{2}NULL}};
   const int64_t dims[] = {{{3}0}};
-  return {0}_invoke(buffers, dims, {4});
+{5}  return {0}_invoke(buffers, dims, {4});
 }}
 )",
-      model.name, fields, buffers, dims, model.system.c ? "NULL" : "call->threads");
+      model.name, fields, buffers, dims, context, devices);
 }
 
 std::string message_function(const StandaloneModel& model) {

@@ -1,0 +1,92 @@
+"""A model and its options, as the compiler takes them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
+
+from tilery._convert import StrPath, encode_path, to_integer, to_name
+from tilery._errors import InvalidInput
+from tilery._target import TargetLike, spelling_of
+from tilery.backends import Backend
+
+if TYPE_CHECKING:
+    from tilery import _compiler
+    from tilery._graph import CustomOperators, Graph
+    from tilery._kernel import Kernel
+    from tilery._schedule import Schedule
+
+
+@runtime_checkable
+class ModelProto(Protocol):
+    """What is needed of onnx.ModelProto, so that Tilery does not depend on that package."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+ModelLike: TypeAlias = "StrPath | bytes | ModelProto | Graph | Kernel | Schedule"
+
+
+def onnx_source(model: object) -> tuple[bytes, bool]:
+    """The model's path or contents, and whether it is a path."""
+    if isinstance(model, str | os.PathLike):
+        return encode_path(model), True
+    if isinstance(model, bytes | bytearray | memoryview):
+        return bytes(model), False
+    if isinstance(model, ModelProto):
+        return model.SerializeToString(), False
+    raise InvalidInput(f"the model must be a path, bytes or an onnx.ModelProto, not a {type(model).__name__}")
+
+
+def _shape(name: str, shape: Sequence[int]) -> list[int]:
+    if not isinstance(shape, Iterable):
+        raise InvalidInput(f"the shape of {name!r} must be a sequence of integers, not {shape!r}")
+    return [to_integer(size, f"a size in the shape of {name!r}") for size in shape]
+
+
+def _range(name: str, size: int | tuple[int, int]) -> tuple[int, int]:
+    low, high = size if isinstance(size, tuple | list) and len(size) == 2 else (size, size)
+    low = to_integer(low, f"dimension {name!r}")
+    return low, to_integer(high, f"the upper end of dimension {name!r}", low)
+
+
+def make_request(
+    model: ModelLike,
+    targets: Sequence[TargetLike],
+    shapes: Mapping[str, Sequence[int]] | None,
+    dims: Mapping[str, int | tuple[int, int]] | None,
+    output_names: Sequence[str] | None,
+    winograd: bool,
+    custom_ops: CustomOperators | None,
+    pins: Mapping[str, str] | None,
+    ties: str = "even",
+    backends: Sequence[Backend] | None = None,
+    partition: str = "prefer-external",
+) -> _compiler.Request:
+    # Imported here, because they load LLVM.
+    from tilery import _compiler, _graph
+
+    if isinstance(output_names, str):
+        raise InvalidInput("output_names must be a list of names, not one string")
+    if not isinstance(backends or [], list | tuple) or not all(
+        isinstance(b, Backend) for b in backends or ()
+    ):
+        raise InvalidInput("backends must be a list of tilery.backends.Backend")
+    graph = _graph.native_graph(model)
+    if graph and custom_ops:
+        raise InvalidInput("custom_ops are for an ONNX model; give them to from_onnx")
+    source: tuple[bytes | _compiler.Graph, bool] = (graph, False) if graph else onnx_source(model)
+    return _compiler.Request(
+        *source,
+        [spelling_of(each) for each in targets],
+        {to_name(name): _shape(name, shape) for name, shape in (shapes or {}).items()},
+        {to_name(name): _range(name, size) for name, size in (dims or {}).items()},
+        [to_name(name) for name in output_names or ()],
+        bool(winograd),
+        _graph.native_operators(custom_ops),
+        {to_name(name): to_name(device) for name, device in (pins or {}).items()},
+        to_name(ties),
+        list(backends or ()),
+        partition,
+    )

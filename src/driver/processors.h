@@ -1,0 +1,29 @@
+#pragma once
+
+#include "backend/c/backend.h"
+#include "backend/cpu/backend.h"
+#include "backend/gpu/backend.h"
+#include "driver/compile.h"
+#include "passes/devices.h"
+#include "target/system.h"
+
+namespace tilery::driver {
+
+// A system's devices and Tilery's own back ends for them, as the graph passes need them.
+class Processors {
+ public:
+  Processors(const target::System& system, const CompileOptions& options);
+  Processors(const Processors&) = delete;
+  Processors& operator=(const Processors&) = delete;
+
+  const passes::Devices& devices() const { return devices_; }
+
+ private:
+  cpu::Backend native_;
+  c::Backend source_;
+  const graph::Backend& host_;
+  std::vector<gpu::Backend> gpus_;
+  passes::Devices devices_;
+};
+
+}  // namespace tilery::driver

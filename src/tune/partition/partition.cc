@@ -1,0 +1,377 @@
+#include "tune/partition/partition.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cmath>
+#include <set>
+
+#include "backend/external/merging.h"
+#include "runtime/gpu/gpu.h"
+#include "runtime/placement.h"
+#include "support/digest.h"
+#include "support/lists.h"
+#include "support/text.h"
+#include "tune/measure.h"
+#include "tune/partition/cover_search.h"
+#include "tune/partition/timekeeper.h"
+
+namespace tilery::tune {
+namespace {
+
+using driver::Candidate;
+using driver::Choice;
+using driver::Cover;
+using driver::PartitionOptions;
+using driver::RegionReport;
+using Mode = PartitionOptions::Mode;
+
+// Of a copy between devices.
+constexpr double kSecondsPerCopy = 10e-6;
+constexpr double kBytesPerSecond = 10e9;
+// What another region must gain over a default one, so that noise alone changes nothing.
+constexpr double kHandicap = 1.03;
+
+// One variant of a candidate.
+struct Option {
+  Choice choice;
+  Trial trial;
+  std::string refusal;  // of its back end
+};
+
+using Positions = std::vector<size_t>;
+
+class Chooser {
+ public:
+  Chooser(const RegionBench& bench, Measurer* measurer, const Setup& setup, const driver::Progress& progress)
+      : bench_(bench),
+        partitioner_(bench.partitioner()),
+        candidates_(partitioner_.candidates()),
+        setup_(setup),
+        times_(bench, measurer, progress),
+        result_(bench.options().partition),
+        options_(candidates_.size()) {
+    result_.warnings = partitioner_.warnings();
+    result_.report.emplace();
+  }
+
+  PartitionOptions run() && {
+    if (result_.mode == Mode::Measured) {
+      choose_regions();
+    } else {
+      choose_variants();
+    }
+    result_.report->measurements = times_.measurements();
+    return std::move(result_);
+  }
+
+ private:
+  void list_options(size_t i) {
+    const Candidate& candidate = candidates_[i];
+    const auto index = static_cast<int64_t>(i);
+    const std::string key = bench_.key_of(candidate, setup_);
+    const std::string name = fmt::to_string(fmt::join(partitioner_.report_on({index}).operators, "_"));
+    if (!candidate.selected) {
+      options_[i] = {{{index}, {key, {}, name, RegionBench::job_for_region(index, {})}}};
+      return;
+    }
+    std::vector<std::string> variants;
+    const std::string refusal = refusal_of([&] { variants = partitioner_.variants_of(candidate); });
+    if (!refusal.empty()) options_[i] = {{{index}, {}, refusal}};
+    for (const std::string& variant : variants) {
+      Option& option = options_[i].emplace_back(
+          Option{{index, variant}, {key, {}, name, RegionBench::job_for_region(index, variant)}});
+      option.refusal = refusal_of([&] {
+        option.trial.how = {candidate.selected->backend.name, variant,
+                            fmt::format("{:016x}", partitioner_.digest_of(option.choice))};
+      });
+    }
+  }
+
+  static std::string refusal_of(const std::function<void()>& ask) {
+    try {
+      ask();
+      return "";
+    } catch (const Error& error) {
+      return error.what();
+    }
+  }
+
+  Timing timing_of(const Option& option) const {
+    return option.refusal.empty() ? times_.timing_of(option.trial) : Timing{{}, option.refusal};
+  }
+
+  bool takes_first_valid(size_t i) const {
+    return candidates_[i].selected && candidates_[i].selected->backend.takes_first_valid;
+  }
+
+  // Null if none has a time.
+  const Option* best_of(size_t i) const {
+    const Option* best = nullptr;
+    for (const Option& option : options_[i]) {
+      const std::optional<double> seconds = timing_of(option).seconds;
+      if (seconds && (!best || (!takes_first_valid(i) && seconds < timing_of(*best).seconds))) best = &option;
+    }
+    return best;
+  }
+
+  // In waves, since a later variant may not be needed.
+  void measure_options() {
+    for (size_t wave = 0;; ++wave) {
+      std::vector<Trial> trials;
+      bool is_last = true;
+      for (size_t i = 0; i < options_.size(); ++i) {
+        if (wave >= options_[i].size() || (wave > 0 && takes_first_valid(i) && best_of(i))) continue;
+        is_last = false;
+        if (options_[i][wave].refusal.empty()) trials.push_back(options_[i][wave].trial);
+      }
+      if (is_last) return;
+      times_.measure(trials);
+    }
+  }
+
+  // Once for equal candidates.
+  void warn_of_failures() {
+    std::set<std::vector<std::string>> seen;
+    for (size_t i = 0; i < options_.size(); ++i) {
+      for (const Option& option : options_[i]) {
+        const Candidate& candidate = candidates_[i];
+        std::string failure = timing_of(option).failure;
+        if (failure.empty() || !candidate.selected ||
+            !seen.insert(concatenated(option.trial.how, {option.trial.key, candidate.selected->backend.name}))
+                 .second)
+          continue;
+        const std::string place = place_of(*candidate.flow, candidate.area);
+        if (!failure.starts_with("the back end " + in_quotes(candidate.selected->backend.name)))
+          failure = fmt::format("{}: {}", place, failure);
+        const std::string what =
+            option.choice.variant.empty() ? "that region" : "the variant " + in_quotes(option.choice.variant);
+        result_.warnings.push_back(fmt::format("{}; it loses {}", trimmed(failure), what));
+      }
+    }
+  }
+
+  void choose_variants() {
+    for (size_t i = 0; i < candidates_.size(); ++i) {
+      if (partitioner_.variants_of(candidates_[i]).size() > 1) list_options(i);
+    }
+    try {
+      measure_options();
+    } catch (const Error& error) {
+      if (setup_.remote) throw;
+      result_.warnings.push_back(fmt::format("{}; back ends use their default variants", error.what()));
+    }
+    warn_of_failures();
+    Cover& cover = result_.cover.emplace();
+    for (size_t i = 0; i < candidates_.size(); ++i) {
+      const Option* best = best_of(i);
+      const auto is_untried = [&](const Option& option) { return timing_of(option).failure.empty(); };
+      const auto untried = std::ranges::find_if(options_[i], is_untried);
+      if (!best && untried != options_[i].end()) best = &*untried;
+      if (!best && !options_[i].empty()) continue;
+      cover.push_back(
+          best ? best->choice
+               : Choice{static_cast<int64_t>(i), partitioner_.variants_of(candidates_[i]).front()});
+      report(cover.back(), {i});
+    }
+  }
+
+  double charge_for(const Candidate& candidate) const {
+    if (!candidate.selected ||
+        are_one_device(candidate.selected->device, bench_.systems().front().listed.front()))
+      return 0;
+    double seconds = 0;
+    for (const int64_t bytes : bench_.border_bytes(candidate, setup_))
+      seconds += kSecondsPerCopy + static_cast<double>(bytes) / kBytesPerSecond;
+    return seconds;
+  }
+
+  // A reshape alone needs no kernel.
+  bool is_free(const Candidate& candidate) const {
+    return !candidate.selected && candidate.nodes().size() == 1 &&
+           candidate.flow->node(candidate.nodes()[0]).op.structure() == graph::Structure::Reshape;
+  }
+
+  double cost_of(size_t i) const {
+    const Candidate& candidate = candidates_[i];
+    if (is_free(candidate)) return 0;
+    const Option* best = best_of(i);
+    return best ? (*timing_of(*best).seconds + charge_for(candidate)) * (candidate.is_default ? 1 : kHandicap)
+                : INFINITY;
+  }
+
+  std::vector<Piece> pieces_of(const Positions& positions) const {
+    std::vector<Piece> pieces;
+    for (const size_t i : positions) pieces.push_back({candidates_[i].nodes(), cost_of(i)});
+    return pieces;
+  }
+
+  // Of the candidates, which compete only within one.
+  std::vector<Positions> find_parts() const {
+    std::vector<Positions> parts;
+    for (size_t first = 0; first < candidates_.size();) {
+      Positions in_graph;
+      for (size_t i = first; i < candidates_.size() && candidates_[i].flow == candidates_[first].flow; ++i)
+        in_graph.push_back(i);
+      for (Positions& part : independent_parts(pieces_of(in_graph))) {
+        for (size_t& i : part) i += first;
+        parts.push_back(std::move(part));
+      }
+      first += in_graph.size();
+    }
+    return parts;
+  }
+
+  Choice choice_of(size_t i) const {
+    const Option* best = best_of(i);
+    return best ? best->choice : Choice{static_cast<int64_t>(i)};
+  }
+
+  void add_native(const Positions& part, Cover& cover) const {
+    for (const size_t i : part) {
+      if (candidates_[i].is_default) cover.push_back(choice_of(i));
+    }
+  }
+
+  void add_cheapest(const Positions& part, Cover& cover) const {
+    const std::optional<Positions> found = cheapest_cover(pieces_of(part));
+    if (!found) return add_native(part, cover);
+    for (const size_t i : *found) cover.push_back(choice_of(part[i]));
+  }
+
+  void add_external(Positions part, Cover& cover) const {
+    std::erase_if(part, [&](size_t i) { return !candidates_[i].selected || !best_of(i); });
+    std::vector<graph::NodeSet> areas;
+    for (const size_t i : part) areas.push_back(candidates_[i].nodes());
+    for (const size_t i : external::first_come(areas)) cover.push_back(choice_of(part[i]));
+  }
+
+  void choose_regions() {
+    const std::vector<Positions> parts = find_parts();
+    for (const Positions& part : parts) {
+      for (const size_t i : part) {
+        if (part.size() > 1 && !is_free(candidates_[i])) list_options(i);
+      }
+    }
+    measure_options();
+    warn_of_failures();
+
+    Cover native, cheapest, external;
+    for (const Positions& part : parts) {
+      add_native(part, native);
+      add_cheapest(part, cheapest);
+      add_external(part, external);
+    }
+    for (Cover* cover : {&native, &cheapest, &external}) std::ranges::sort(*cover, {}, &Choice::candidate);
+    result_.cover =
+        fastest_model({{"cheapest", cheapest == native ? Cover() : cheapest}, {"external", external}});
+    for (const Positions& part : parts) {
+      for (const Choice& choice : result_.cover->empty() ? native : *result_.cover) {
+        if (std::ranges::binary_search(part, static_cast<size_t>(choice.candidate))) report(choice, part);
+      }
+    }
+  }
+
+  // Regions that were timed alone miss what they do to each other's caches, so whole models have the last
+  // word.
+  Cover fastest_model(const std::vector<std::pair<std::string, Cover>>& covers) {
+    std::string model = fmt::format("{}", bench_.sizes_in(setup_));
+    for (const std::vector<Option>& options : options_)
+      model += options.empty() ? "-" : options.front().trial.key;
+    const std::string key = fmt::format("model {:016x}", digest(model));
+    std::vector<Trial> trials{{key, {}, "native"}};
+    std::vector<Cover> tried{{}};
+    for (const auto& [name, cover] : covers) {
+      if (has(tried, cover)) continue;
+      std::string text;
+      for (const Choice& choice : tried.emplace_back(cover)) {
+        const Option* best = best_of(choice.candidate);
+        text += fmt::format("{}{}", choice.candidate, best ? best->trial.how : std::vector<std::string>());
+      }
+      trials.push_back(
+          {key, {name, fmt::format("{:016x}", digest(text))}, name, RegionBench::job_for_model(cover)});
+    }
+    if (trials.size() > 1) times_.measure(trials);
+
+    size_t fastest = 0;
+    std::vector<driver::CoverReport>& reports = result_.report->covers;
+    for (const Trial& trial : trials) {
+      const auto [seconds, failure] = times_.timing_of(trial);
+      reports.push_back({trial.name, seconds, failure});
+      if (seconds && seconds < reports[fastest].seconds) fastest = reports.size() - 1;
+      if (!failure.empty())
+        result_.warnings.push_back(fmt::format("the partition '{}' is not used: {}", trial.name, failure));
+    }
+    reports[fastest].is_chosen = true;
+    return tried[fastest];
+  }
+
+  RegionReport with_timing(const Choice& choice) const {
+    RegionReport report = partitioner_.report_on(choice);
+    report.charge = charge_for(candidates_[choice.candidate]);
+    for (const Option& option : options_[choice.candidate]) {
+      if (option.choice != choice) continue;
+      const Timing timing = timing_of(option);
+      report.seconds = timing.seconds;
+      report.failure = timing.failure;
+    }
+    return report;
+  }
+
+  void report(const Choice& choice, const Positions& rivals) {
+    RegionReport& region = result_.report->regions.emplace_back(with_timing(choice));
+    for (const size_t i : rivals) {
+      if (!graph::overlap(candidates_[i].nodes(), candidates_[choice.candidate].nodes())) continue;
+      for (const Option& option : options_[i]) {
+        if (option.choice != choice) region.alternatives.push_back(with_timing(option.choice));
+      }
+    }
+  }
+
+  const RegionBench& bench_;
+  driver::Partitioner& partitioner_;
+  const std::vector<Candidate>& candidates_;
+  const Setup& setup_;
+  Timekeeper times_;
+  PartitionOptions result_;
+  std::vector<std::vector<Option>> options_;  // for each candidate; none if it need not be measured
+};
+
+bool has_gpus(const target::System& system) {
+  try {
+    return std::ranges::none_of(system.gpus,
+                                [](const auto& gpu) { return runtime::gpus_of_kind(gpu.kind).empty(); });
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+bool needs_measurement(const driver::CompileOptions& options) {
+  if (options.partition.mode == Mode::Measured) return true;
+  const auto has_variants = [](const external::Selected& selected) {
+    return selected.backend.variants != nullptr;
+  };
+  return std::ranges::any_of(
+      external::select_backends(options.targets, target::systems_of(options.targets).front(),
+                                options.partition.backends),
+      has_variants);
+}
+
+PartitionOptions choose_partition(const RegionBench& bench, Measurer* measurer, const Setup& setup,
+                                  const driver::Progress& progress) {
+  return Chooser(bench, measurer, setup, progress).run();
+}
+
+PartitionOptions choose_partition(const driver::ModelSource& source, const driver::CompileOptions& options,
+                                  const Setup& setup) {
+  if (!needs_measurement(options)) return options.partition;
+  const RegionBench bench(source, options);
+  LocalMeasurer measurer(bench, setup);
+  const bool can_measure =
+      options.partition.mode == Mode::Measured || setup.remote || has_gpus(bench.systems().front());
+  return choose_partition(bench, can_measure ? &measurer : nullptr, setup, options.progress);
+}
+
+}  // namespace tilery::tune
