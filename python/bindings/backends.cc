@@ -7,8 +7,9 @@ namespace {
 
 using namespace api::backends;
 
-// Deeper than the compiler takes, which then says so.
+// More than the compiler takes, which then says so.
 constexpr int kDeepestPattern = 100;
+constexpr int kMostTerms = 20'000;
 
 template <class T>
 T field(nb::handle object, const char* name) {
@@ -55,13 +56,14 @@ nb::object to_python(const Region& region) {
               to_python(region.inputs), to_python(region.outputs));
 }
 
-Pattern pattern_from(nb::handle given, int depth = 0) {
+Pattern pattern_from(nb::handle given, int depth, int& terms) {
   Pattern pattern{static_cast<Pattern::Kind>(field<int>(given, "_kind")),
                   field<std::string>(given, "_op"),
                   {},
                   field<std::string>(given, "label")};
-  if (depth == kDeepestPattern) return pattern;
-  for (const nb::handle part : given.attr("_parts")) pattern.parts.push_back(pattern_from(part, depth + 1));
+  if (depth == kDeepestPattern || ++terms > kMostTerms) return pattern;
+  for (const nb::handle part : given.attr("_parts"))
+    pattern.parts.push_back(pattern_from(part, depth + 1, terms));
   return pattern;
 }
 
@@ -118,7 +120,8 @@ Backend backend_from(nb::handle given) {
     backend.variants = callback<Region>(
         given.attr("_variants"), [](nb::handle names) { return nb::cast<std::vector<std::string>>(names); });
   for (const nb::handle rule : given.attr("rules")) {
-    backend.rules.push_back({field<std::string>(rule, "name"), pattern_from(rule.attr("pattern")),
+    int terms = 0;
+    backend.rules.push_back({field<std::string>(rule, "name"), pattern_from(rule.attr("pattern"), 0, terms),
                              callback<Match>(rule.attr("accepts"), [](nb::handle answer) {
                                return static_cast<bool>(nb::bool_(answer));
                              })});

@@ -106,6 +106,31 @@ def test_an_address_is_enough_from_python_and_the_command_line(client, monkeypat
     assert "no worker has the resource 'pi'" in cli(*command, "--fleet-device=pi", status=1).stderr
 
 
+def test_a_partition_is_measured_on_the_fleet(client: distributed.Client, monkeypatch) -> None:
+    from tilery.backends import Backend, Measured, Module, Rule, anything, op
+
+    def implement(region):
+        x = region.inputs[0].placeholder()
+        return Module(loops=tilery.te.Kernel(x, tilery.te.compute(x.shape, lambda i, j: x[i, j])))
+
+    give_resources(client, {"left": 1}, {"right": 1})
+    wrong = Backend("wrong", [Rule("identity", op("sigmoid", anything()))], implement)
+    where = Measured(fleet=client, devices={"left": board("left"), "right": board("right")})
+    with pytest.warns(UserWarning, match="the back end 'wrong'.*an output differs"):
+        tilery.compile(layers(), **OPTIONS, backends=[wrong], partition=where)
+    assert {record["device"].split()[0] for record in records()} == {"left", "right"}
+
+    onnx.save(layers(), "layers.onnx")
+    monkeypatch.setenv("TILERY_PYTHON", sys.executable)
+    monkeypatch.setenv("PYTHONPATH", str(BUILD / "python"))
+    command = ["compile", "layers.onnx", "-o=o.tly", "--partition=measured", "--report=report.json"]
+    cli(*command, "--target=cpu -libs=dnnl", "--dim=batch=3", f"--fleet={client.scheduler.address}")
+    report = json.loads(Path("report.json").read_text())
+    assert report["measurements"] == 0
+    assert all(region["seconds"] and region["alternatives"] for region in report["regions"])
+    cli("verify", "o.tly", "layers.onnx")
+
+
 @pytest.mark.parametrize("devices", [["left", "right"], None])
 def test_a_worker_that_dies_is_survived(client: distributed.Client, devices, caplog) -> None:
     give_resources(client, {"left": 1}, {"right": 1})

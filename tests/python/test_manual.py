@@ -105,6 +105,14 @@ def test_the_page_on_shipping_without_a_runtime() -> None:
     assert "success: 2 rows" in printed and printed.count("PASS\n") == 2
 
 
+@pytest.mark.filterwarnings("ignore:there is no example")
+def test_the_page_on_back_ends() -> None:
+    page = run_page("backends.md")
+    assert np.array(page["y"]).tolist() == [-1, 2]
+    assert page["artifact"].report["kernels"][0]["backend"] == "mine"
+    assert "void* device_npu;" in Path("firmware/net.h").read_text()
+
+
 def test_the_page_on_modules() -> None:
     assert run_page("modules.md")["x"].any()
 

@@ -18,6 +18,7 @@ from generate import empty_cache, greedy_tokens
 from gpus import COMPILED_ONLY, RUNNABLE, assert_no_spills, compiled_files, dense_layer, require
 from models import MINILM, MODELS, ROOT, TOLERANCE, Arrays, download, export, relative_error
 from op_harness import run_onnxruntime
+from samples import cli
 
 pytestmark = pytest.mark.models
 
@@ -82,6 +83,30 @@ def test_with_fixed_sizes(name: str) -> None:
     artifact = tilery.compile(source, dims=model.dims)
     for threads in 1, 2:
         assert relative_error(artifact.load(threads=threads).run(model.inputs()), expected) < TOLERANCE
+
+
+@pytest.mark.parametrize("partition", ["prefer-external", "measured"])
+@pytest.mark.parametrize("name", ["resnet50", "minilm"])
+def test_with_onednn_in_a_new_process(name: str, partition: str, tmp_path: Path) -> None:
+    """MiniLM's sizes stay symbolic."""
+    source, inputs = MODELS[name].fetch(), sentences(2, 17) if name == "minilm" else images(1)
+    where = (
+        ["--at=batch_size=2", "--at=sequence_length=17"]
+        if (name, partition) == ("minilm", "measured")
+        else []
+    )
+    path, given, got = (tmp_path / file for file in ("model.tly", "in.npz", "out.npz"))
+    summary = cli(
+        "compile", source, "-o", path, "--target=cpu -libs=dnnl", f"--partition={partition}", *where
+    ).stderr
+    assert "warning" not in summary
+    assert partition == "measured" or f"{54 if name == 'resnet50' else 36} dnnl" in summary
+    np.savez(given, **inputs)
+    cli("run", path, "--inputs", given, "--outputs", got, program="tilery-runner")
+    expected = measure("onnxruntime", source, inputs, threads=1, seconds=0).outputs
+    error = relative_error(dict(np.load(got)), expected)
+    print(name, partition, error)
+    assert error < TOLERANCE
 
 
 @pytest.mark.parametrize("board", ["neon", "sve256"])

@@ -32,6 +32,9 @@ constexpr double kBytesPerSecond = 10e9;
 // What another region must gain over a default one, so that noise alone changes nothing.
 constexpr double kHandicap = 1.03;
 
+// Of the measurements that a change rests on.
+constexpr size_t kRepeats = 3;
+
 // One variant of a candidate.
 struct Option {
   Choice choice;
@@ -142,7 +145,7 @@ class Chooser {
                  .second)
           continue;
         const std::string place = place_of(*candidate.flow, candidate.area);
-        if (!failure.starts_with("the back end " + in_quotes(candidate.selected->backend.name)))
+        if (!failure.starts_with(place.substr(0, place.find(',') + 1)))
           failure = fmt::format("{}: {}", place, failure);
         const std::string what =
             option.choice.variant.empty() ? "that region" : "the variant " + in_quotes(option.choice.variant);
@@ -246,6 +249,24 @@ class Chooser {
     for (const size_t i : external::first_come(areas)) cover.push_back(choice_of(part[i]));
   }
 
+  // Measures again where the cheapest cover is not the default one. Returns whether that was needed.
+  bool confirm_changes(const std::vector<Positions>& parts) {
+    std::vector<Trial> trials;
+    for (const Positions& part : parts) {
+      Cover native, cheapest;
+      add_native(part, native);
+      add_cheapest(part, cheapest);
+      if (std::ranges::is_permutation(native, cheapest)) continue;
+      for (const Choice& choice : concatenated(native, cheapest)) {
+        if (const Option* best = best_of(choice.candidate))
+          trials.emplace_back(best->trial).repeats = kRepeats;
+      }
+    }
+    const int64_t before = times_.measurements();
+    times_.measure(trials);
+    return times_.measurements() > before;
+  }
+
   void choose_regions() {
     const std::vector<Positions> parts = find_parts();
     for (const Positions& part : parts) {
@@ -254,6 +275,8 @@ class Chooser {
       }
     }
     measure_options();
+    while (confirm_changes(parts)) {
+    }
     warn_of_failures();
 
     Cover native, cheapest, external;
@@ -265,11 +288,21 @@ class Chooser {
     for (Cover* cover : {&native, &cheapest, &external}) std::ranges::sort(*cover, {}, &Choice::candidate);
     result_.cover =
         fastest_model({{"cheapest", cheapest == native ? Cover() : cheapest}, {"external", external}});
+    report_in_order(result_.cover->empty() ? native : *result_.cover, parts);
+  }
+
+  void report_in_order(Cover cover, const std::vector<Positions>& parts) {
+    std::vector<const Positions*> part_of(candidates_.size());
+    std::map<const graph::Dataflow*, size_t> graphs;
     for (const Positions& part : parts) {
-      for (const Choice& choice : result_.cover->empty() ? native : *result_.cover) {
-        if (std::ranges::binary_search(part, static_cast<size_t>(choice.candidate))) report(choice, part);
-      }
+      for (const size_t i : part) part_of[i] = &part;
+      graphs.emplace(candidates_[part[0]].flow, graphs.size());
     }
+    std::ranges::sort(cover, {}, [&](const Choice& choice) {
+      const Candidate& candidate = candidates_[choice.candidate];
+      return std::pair(graphs[candidate.flow], candidate.nodes().back());
+    });
+    for (const Choice& choice : cover) report(choice, *part_of[choice.candidate]);
   }
 
   // Regions that were timed alone miss what they do to each other's caches, so whole models have the last

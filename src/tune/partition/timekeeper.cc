@@ -16,10 +16,10 @@ constexpr double kLeastTimeout = 10;
 constexpr double kTimeoutInRuns = 50;
 constexpr int kMostAttempts = 3;
 
-double median_of(const std::vector<const Record*>& records, double Record::* field) {
+runtime::Timings spread_of(const std::vector<const Record*>& records, double Record::* field) {
   std::vector<double> values;
   for (const Record* record : records) values.push_back(record->*field);
-  return runtime::Timings(std::move(values), 1).median;
+  return {std::move(values), 1};
 }
 
 }  // namespace
@@ -44,7 +44,9 @@ std::vector<const Record*> Timekeeper::records_of(const std::string& key,
   return found;
 }
 
-bool Timekeeper::knows(const Trial& trial) const { return !records_of(trial.key, trial.how).empty(); }
+bool Timekeeper::knows(const Trial& trial) const {
+  return records_of(trial.key, trial.how).size() >= trial.repeats || !timing_of(trial).failure.empty();
+}
 
 Timing Timekeeper::timing_of(const Trial& trial) const {
   const std::vector<const Record*> own = records_of(trial.key, trial.how);
@@ -54,7 +56,7 @@ Timing Timekeeper::timing_of(const Trial& trial) const {
   }
   std::erase_if(native, [](const Record* record) { return record->kind == Record::Kind::Failure; });
   if (own.empty() || native.empty()) return {};
-  return {median_of(own, &Record::ratio) * median_of(native, &Record::seconds)};
+  return {spread_of(own, &Record::ratio).median * spread_of(native, &Record::seconds).min};
 }
 
 Outcome Timekeeper::next_outcome(double done) {

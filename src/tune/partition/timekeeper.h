@@ -11,6 +11,7 @@ struct Trial {
   std::vector<std::string> how;  // empty for Tilery's own kernels
   std::string name;              // for messages
   Job job;
+  size_t repeats = 1;
 };
 
 struct Timing {
@@ -25,7 +26,8 @@ class Timekeeper {
   Timekeeper(const RegionBench& bench, Measurer* measurer, driver::Progress progress);
 
   bool knows(const Trial& trial) const;
-  // Another back end's time is its ratio, which was taken in turns, times the median of Tilery's own.
+  // Another back end's time is its ratio, which was taken in turns, times the least of Tilery's own, since a
+  // disturbance can outlast a measurement.
   Timing timing_of(const Trial& trial) const;
   // Those that it does not know. Throws if the machine that measures fails.
   void measure(std::span<const Trial> trials);
