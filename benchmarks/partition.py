@@ -1,4 +1,4 @@
-"""A measured partition, beside Tilery's kernels alone and oneDNN wherever it matches. It needs a quiet machine."""
+"""A measured partition, beside Tilery alone and oneDNN wherever it matches. It needs a quiet machine."""
 
 import argparse
 import tempfile

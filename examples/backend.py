@@ -9,7 +9,8 @@ from tilery.backends import Backend, Match, Module, Region, Rule, Source, anythi
 LIBRARY = """
 #include <stdint.h>
 
-void dense(const float* x, const float* w, const float* b, float* y, int64_t m, int64_t k, int64_t n, int relu) {
+void dense(const float* x, const float* w, const float* b, float* y,
+           int64_t m, int64_t k, int64_t n, int relu) {
   for (int64_t i = 0; i < m; ++i) {
     for (int64_t j = 0; j < n; ++j) {
       float sum = b[j];

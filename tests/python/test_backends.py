@@ -180,7 +180,7 @@ def test_equal_regions_are_implemented_once_and_a_pin_keeps_a_node() -> None:
 
 def test_layouts_become_transposes_that_cancel_between_regions() -> None:
     def implement(region):
-        body = "const float* x = buffers[0]; float* y = buffers[1]; for (int i = 0; i < 24; ++i) y[i] = x[i] + i;"
+        body = "for (int i = 0; i < 24; ++i) ((float*)buffers[1])[i] = ((float*)buffers[0])[i] + i;"
         return Module([Source(function(region.function, body))], layouts={0: (2, 0, 1), 1: (2, 0, 1)})
 
     x = random(2, 3, 4)

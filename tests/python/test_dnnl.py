@@ -1,4 +1,4 @@
-"""The oneDNN back end, against ONNX Runtime. Compiling its shared source takes seconds, so a model has many cases."""
+"""The oneDNN back end, against ONNX Runtime. Compiling takes seconds, so each model has many cases."""
 
 import concurrent.futures
 import os

@@ -123,7 +123,7 @@ def test_a_partition_is_measured_on_the_fleet(client: distributed.Client, monkey
     onnx.save(layers(), "layers.onnx")
     monkeypatch.setenv("TILERY_PYTHON", sys.executable)
     monkeypatch.setenv("PYTHONPATH", str(BUILD / "python"))
-    command = ["compile", "layers.onnx", "-o=o.tly", "--partition=measured", "--report=report.json"]
+    command = ["compile", "layers.onnx", "--output=o.tly", "--partition=measured", "--report=report.json"]
     cli(*command, "--target=cpu -libs=dnnl", "--dim=batch=3", f"--fleet={client.scheduler.address}")
     report = json.loads(Path("report.json").read_text())
     assert report["measurements"] == 0
