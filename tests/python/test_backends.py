@@ -152,7 +152,8 @@ def test_regions_in_branches_and_loops_and_after_sizes_from_data() -> None:
             is_kept = Less(negated, limit)
             kept = Compress(negated, is_kept)
             doubled = Add(kept, kept)
-            y = Loop (count, , doubled) <body = body (int64 i, bool go, float[m] v) => (bool more, float[m] next) {
+            y = Loop (count, , doubled) <body = b (int64 i, bool go, float[m] v)
+                                                   => (bool more, float[m] next) {
                 more = Identity(go)
                 square = Mul(v, v)
                 next = Sub(v, square)
