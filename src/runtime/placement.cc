@@ -76,10 +76,13 @@ class PlacementValidator {
     require(std::ranges::all_of(arguments.first(site.buffer_count), is_local) &&
                 std::ranges::all_of(site.results, is_local, &CallResult::buffer),
             "a kernel is given another device's buffer");
-    require(is_host(device) ? !has(kGpuKinds, kernel.backend) && kernel.launches.empty()
-                            : kernel.backend == device.kind && device.code >= 0,
+    const bool is_hosts_code = is_host(device) || site.is_external;
+    require(is_hosts_code ? !has(kGpuKinds, kernel.backend) && kernel.launches.empty()
+                          : kernel.backend == device.kind && device.code >= 0,
             "a kernel is called on a device of another kind");
-    if (is_host(device)) return;
+    require(!site.is_external || is_host(device) || device.kind == "cuda",
+            "an external function is called on a GPU that is not CUDA's");
+    if (is_hosts_code) return;
 
     const int64_t dims = std::ssize(arguments) - site.buffer_count - std::ssize(kernel.launches);
     require(dims >= 0, "a call lacks numbers of blocks");

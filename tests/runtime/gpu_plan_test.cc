@@ -246,6 +246,17 @@ TEST_F(GpuPlan, ProfilesByTheDevicesOwnClock) {
   EXPECT_EQ(report.configuration.at("Bytes copied"), Metric::count(24));
 }
 
+TEST_F(GpuPlan, OnlyCudaCallsExternalFunctions) {
+  const auto open = [&] { sample.open(); };
+  function.sites[1].is_external = true;
+  EXPECT_THAT(open, FailsWith(InvalidModel, "another kind"));
+  sample.plan.kernels[1] = {"gather", "library"};
+  code[kGather].operands.pop_back();
+  EXPECT_NO_THROW(open());
+  sample.plan.kernels[0].backend = sample.plan.devices[1].kind = sample.gpu_codes[0].kind = "rocm";
+  EXPECT_THAT(open, FailsWith(InvalidModel, "not CUDA's"));
+}
+
 TEST_F(GpuPlan, MalformedPlansAreRefused) {
   const auto changed = [&](auto change) {
     SampleArtifact copy = sample;

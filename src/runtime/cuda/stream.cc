@@ -50,6 +50,11 @@ class CudaStream final : public Stream {
     }
   }
 
+  int32_t lend(KernelFunction function, void* const* buffers, const int64_t* dims) override {
+    const Current current(context_);
+    return function(buffers, dims, static_cast<const KernelContext*>(stream_));
+  }
+
   // This waits, because the caller's memory may be pinned, and then the driver makes no copy of its own.
   void upload(std::byte* to, const std::byte* host, size_t bytes) override {
     copy(to, host, bytes);

@@ -52,6 +52,10 @@ class Driver {
 
 }  // namespace
 
+int32_t Stream::lend(KernelFunction /*function*/, void* const* /*buffers*/, const int64_t* /*dims*/) {
+  throw unsupported("only CUDA can call an external function");
+}
+
 std::unique_ptr<LoadedCode> Gpu::load(const GpuCode& code) const {
   const GpuProperties& limits = properties();
   const std::string device = fmt::format("{} ({})", name(), limits.name);

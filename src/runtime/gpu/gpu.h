@@ -10,6 +10,7 @@
 
 #include "runtime/device.h"
 #include "runtime/gpu/code.h"
+#include "support/kernel_abi.h"
 
 namespace tilery::runtime {
 
@@ -51,6 +52,9 @@ class Stream {
   // `grid` is a position in GpuCode::grids, and `blocks` is positive. An empty buffer may be null.
   virtual void launch(const LoadedCode& code, size_t grid, int64_t blocks, std::span<void* const> buffers,
                       std::span<const int64_t> scalars) = 0;
+  // Calls a function of the host that queues work itself, with the driver's stream as its context and with
+  // this device current. Returns its status. It is never recorded, and only CUDA's streams can.
+  virtual int32_t lend(KernelFunction function, void* const* buffers, const int64_t* dims);
   // The host's memory may be reused as soon as either returns.
   virtual void upload(std::byte* to, const std::byte* host, size_t bytes) = 0;
   virtual void download(std::byte* host, const std::byte* from, size_t bytes) = 0;

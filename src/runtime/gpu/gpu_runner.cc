@@ -25,6 +25,7 @@ GpuRunner::GpuRunner(const Executable& executable, std::span<int64_t> registers,
                      const CallHook& hook)
     : signature_(executable.signature),
       function_(executable.function),
+      kernels_(executable.kernels),
       devices_(*executable.devices),
       registers_(registers),
       buffers_(buffers),
@@ -160,7 +161,11 @@ void GpuRunner::call(std::span<const int64_t> operands) {
   Lane& lane = *lane_of(devices_.members()[site.device].gpu);
   arguments_.clear();
   for (const int64_t buffer : operands.subspan(2, site.buffer_count)) arguments_.push_back(buffers_[buffer]);
-  const auto launch = [&] { launch_grids(number, operands.subspan(2 + site.buffer_count), lane); };
+  const std::span<const int64_t> sizes = operands.subspan(2 + site.buffer_count);
+  const auto launch = [&] {
+    if (site.is_external) return call_external(site, sizes, lane);
+    launch_grids(number, sizes, lane);
+  };
   if (hook_) {
     const QueuedKernel queued{lane.queue().flush(), launch};
     hook_({.site = number, .buffers = arguments_, .registers = registers_, .on_gpu = &queued});
@@ -189,6 +194,14 @@ void GpuRunner::launch_grids(size_t site_number, std::span<const int64_t> operan
     lane.queue().launch(*devices_.members()[site.device].loaded, launch.grid, blocks, grid_buffers_,
                         std::span(numbers_).first(launch.has_checks ? dims + 1 : dims));
   }
+}
+
+void GpuRunner::call_external(const CallSite& site, std::span<const int64_t> dims, Lane& lane) {
+  numbers_.clear();
+  for (const int64_t dim : dims) numbers_.push_back(registers_[dim]);
+  Stream& stream = lane.queue().flush();
+  if (const int32_t status = stream.lend(kernels_[site.kernel], arguments_.data(), numbers_.data()))
+    throw failure_of(site, status);
 }
 
 void GpuRunner::observe(const CallSite& site) {

@@ -56,6 +56,7 @@ class GpuRunner {
   std::byte* output(std::span<const int64_t> operands);
   void call(std::span<const int64_t> operands);
   void launch_grids(size_t site_number, std::span<const int64_t> operands, Lane& lane);
+  void call_external(const CallSite& site, std::span<const int64_t> dims, Lane& lane);
   void observe(const CallSite& site);
   void bound_queued_work();
 
@@ -68,6 +69,7 @@ class GpuRunner {
 
   const Signature& signature_;
   const Function& function_;
+  std::span<const KernelFunction> kernels_;
   const DeviceSet& devices_;
   std::span<int64_t> registers_;
   std::span<void*> buffers_;

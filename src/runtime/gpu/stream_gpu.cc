@@ -74,6 +74,10 @@ class StreamGpu::GuardedStream final : public Stream {
     const auto lock = enter();
     shared_->stream->launch(*guarded->loaded, grid, blocks, buffers, scalars);
   }
+  int32_t lend(KernelFunction function, void* const* buffers, const int64_t* dims) override {
+    const auto lock = enter();
+    return shared_->stream->lend(function, buffers, dims);
+  }
   void upload(std::byte* to, const std::byte* host, size_t bytes) override {
     const auto lock = enter();
     if (bytes > 0) shared_->stream->upload(to, host, bytes);
