@@ -11,6 +11,12 @@ set_target_properties(simulated_hip PROPERTIES OUTPUT_NAME amdhip64 SOVERSION 6)
 foreach(library simulated_cuda simulated_hip)
   target_link_libraries(${library} PRIVATE simulator)
 endforeach()
+add_library(simulated_cublas SHARED libcublasLt.cc)
+set_target_properties(simulated_cublas PROPERTIES OUTPUT_NAME cublasLt SOVERSION 13)
+target_include_directories(simulated_cublas PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(simulated_cublas PRIVATE simulated_cuda)
+file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+file(CREATE_LINK libcublasLt.so.13 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libcublasLt.so.12 SYMBOLIC)
 
 # Apart from runtime_test, because a process opens each driver only once.
 add_executable(simulator_test driver_test.cc)

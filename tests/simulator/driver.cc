@@ -138,6 +138,21 @@ void Driver::copy(void* to, const void* from, size_t bytes, Handle stream) {
   });
 }
 
+void Driver::fill(void* to, unsigned char byte, size_t bytes, Handle stream) {
+  enqueue(stream, [=, this] { std::memset(contents_of(to, bytes), byte, bytes); });
+}
+
+void Driver::launch_on_host(void (*function)(void*), void* argument, Handle stream) {
+  enqueue(stream, [=, this] {
+    function(argument);
+    ++clock_;
+  });
+}
+
+void* Driver::contents_of(const void* address, size_t bytes) {
+  return memories_[current_device()].find(reinterpret_cast<uint64_t>(address), bytes);
+}
+
 Handle Driver::create_stream(unsigned flags) {
   constexpr unsigned kNonBlocking = 1;
   if (flags != kNonBlocking) throw Refusal(kInvalidValue);

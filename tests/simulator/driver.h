@@ -43,6 +43,11 @@ class Driver {
   void launch(Handle function, std::array<unsigned, 3> blocks, std::array<unsigned, 3> threads, Handle stream,
               void** arguments);
   void copy(void* to, const void* from, size_t bytes, Handle stream);
+  void fill(void* to, unsigned char byte, size_t bytes, Handle stream);
+  // It counts as a launch. Unlike a real driver, this lets the function make calls.
+  void launch_on_host(void (*function)(void*), void* argument, Handle stream);
+  // Where the host can reach that memory of the current device.
+  void* contents_of(const void* address, size_t bytes);
 
   Handle create_stream(unsigned flags);
   void synchronize(Handle stream);

@@ -35,6 +35,15 @@ SIMULATE(cuCtxPopCurrent_v2, (int** context),
          Driver::device_stack.pop_back())
 SIMULATE(cuMemcpyAsync, (void* to, const void* from, size_t bytes, Handle stream),
          driver.copy(to, from, bytes, stream))
+SIMULATE(cuCtxGetCurrent, (int** context),
+         *context = Driver::device_stack.empty() ? nullptr : &contexts.at(Driver::device_stack.back()))
+SIMULATE(cuMemsetD8Async, (void* to, unsigned char byte, size_t bytes, Handle stream),
+         driver.fill(to, byte, bytes, stream))
+SIMULATE(cuLaunchHostFunc, (Handle stream, void (*function)(void*), void* argument),
+         driver.launch_on_host(function, argument, stream))
+// For the libraries that stand in for NVIDIA's, which compute on the host.
+SIMULATE(simulator_contents, (void** contents, const void* address, size_t bytes),
+         *contents = driver.contents_of(address, bytes))
 // NVRTC asks for this, to reach the driver's cache.
 SIMULATE(cuGetExportTable, (const void**, const void*), throw Refusal(kNotFound))
 SIMULATE(cuGetErrorName, (int status, const char** name),

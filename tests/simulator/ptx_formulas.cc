@@ -5,6 +5,7 @@
 #include <cfenv>
 #include <cmath>
 
+#include "simulator/half.h"
 #include "simulator/ptx.h"
 
 namespace tilery::simulator {
@@ -28,15 +29,6 @@ uint64_t bits_of(double x) { return std::bit_cast<uint64_t>(x); }
 Wide exact(Type type, uint64_t bits) {
   const int64_t value = to_integer(type, bits);
   return type.kind == 's' ? Wide{value} : Wide{static_cast<uint64_t>(value)};
-}
-
-uint64_t half_of(double x) {
-  const uint64_t sign = std::signbit(x) ? 0x8000 : 0;
-  if (std::isnan(x)) return 0x7fff;
-  if (std::abs(x) >= 65520) return sign | 0x7c00;
-  const int exponent = std::max(std::ilogb(x), -14);
-  const auto units = static_cast<uint64_t>(std::nearbyint(std::ldexp(std::abs(x), 10 - exponent)));
-  return sign | ((static_cast<uint64_t>(exponent + 14) << 10) + units);
 }
 
 uint64_t clamped(Type type, long double x) {
@@ -202,9 +194,7 @@ double to_float(Type type, uint64_t bits) {
   if (type.kind == 'h') return value_of<float>(bits << 16);
   if (type.kind == 't') return value_of<float>(bits & 0xffffe000);
   if (type.bits != 16) return type.bits == 32 ? value_of<float>(bits) : value_of<double>(bits);
-  // A float with the same fields differs only by the exponent's bias.
-  const uint64_t fields = (bits & 0x8000) << 16 | (bits & 0x7fff) << 13;
-  return (bits & 0x7c00) == 0x7c00 ? value_of<float>(fields | 0x7f800000) : value_of<float>(fields) * 0x1p112;
+  return from_half(bits);
 }
 
 bool choose_formula(Instruction& instruction) {
