@@ -16,7 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .cases import CASES, TOLERANCES, Case
+from .cases import CASES, CUDA_LIBRARIES, TOLERANCES, Case
+from .nvidia_libraries import with_nvidia_libraries
 from .with_numpy import expected
 
 FOLDER = Path(__file__).resolve().parent
@@ -27,11 +28,11 @@ VERSION = 1  # of the results
 class Sanitizer:
     name: str
     command: list[str]
-    takes_large_cases: bool = False
+    takes_every_case: bool = False  # and not only the small ones of Tilery's own kernels
 
 
-def compute_sanitizer(tool: str, takes_large_cases: bool = False) -> Sanitizer:
-    return Sanitizer(tool, ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9"], takes_large_cases)
+def compute_sanitizer(tool: str, takes_every_case: bool = False) -> Sanitizer:
+    return Sanitizer(tool, ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9"], takes_every_case)
 
 
 SANITIZERS = {
@@ -78,10 +79,12 @@ class Check:
     def run(self, what: str, command: Sequence[str | Path], share: float) -> str | None:
         """It may take that share of the time that is left. Returns what it printed, or None if it failed."""
         limit = share * (self.end - time.monotonic())
+        # PyTorch finds its own copies, which must not be mixed with a toolkit's.
+        environment = None if what.endswith("pytorch") else with_nvidia_libraries(os.environ)
         with tempfile.TemporaryFile("w+", errors="replace") as log:
             # In a group of its own, since a sanitizer starts further processes.
             process = subprocess.Popen(
-                command, cwd=FOLDER.parent, stdout=log, stderr=log, start_new_session=True
+                command, cwd=FOLDER.parent, env=environment, stdout=log, stderr=log, start_new_session=True
             )
             try:
                 outcome = f"exit status {process.wait(limit)}"
@@ -124,7 +127,9 @@ class Check:
         found = shutil.which(program) or shutil.which(program, path=toolkit)
         if not found:
             return self.fail(sanitizer.name, f"{program} is missing; install it, or pass --skip sanitizers")
-        cases = [case for case in self.cases if case.is_small or sanitizer.takes_large_cases]
+        cases = [
+            case for case in self.cases if (case.is_small and not case.libs) or sanitizer.takes_every_case
+        ]
         if not cases:
             return None
         printed = self.run(sanitizer.name, [found, *options, *self.worker("tilery", cases)], share)
@@ -142,17 +147,19 @@ def is_harmless(line: str) -> bool:
 
 
 def row(*cells: str) -> str:
-    return f"{cells[0]:28}" + "".join(f"{cell:>12}" for cell in cells[1:])
+    return f"{cells[0]:36}" + "".join(f"{cell:>12}" for cell in cells[1:])
 
 
-def row_of(case: Case, measured: dict[str, Measurement]) -> str:
-    ours, theirs = measured.get("tilery"), measured.get("pytorch")
+def row_of(case: Case, results: Results) -> str:
+    ours, theirs = (results.cases[case.name].get(library) for library in ("tilery", "pytorch"))
+    native = results.cases.get(case.native_name, {}).get("tilery") if case.libs else None
     return row(
         case.name,
         f"{ours.error:.1e}" if ours and ours.error is not None else "-",
         *(f"{one.milliseconds:.3f}" if one else "-" for one in (ours, theirs)),
         f"{theirs.milliseconds / ours.milliseconds:.2f}" if ours and theirs else "-",
         str(case.aim or ""),
+        f"{native.milliseconds / ours.milliseconds:.2f}" if ours and native else "",
     )
 
 
@@ -161,11 +168,11 @@ def perform(check: Check, skipped: list[str]) -> None:
     if "pytorch" not in skipped and (printed := check.measure("pytorch", check.cases, share=1 / 3)):
         results.pytorch = printed.splitlines()[0]
         print(f"PyTorch {results.pytorch}")
-    print(row("Case", "Error", "Tilery ms", "PyTorch ms", "Speed-up", "Aim"))
+    print(row("Case", "Error", "Tilery ms", "PyTorch ms", "Speed-up", "Aim", "Over native"))
     for case in check.cases:
         if check.measure("tilery", [case], share=1 / 4) is not None:
             check.compare(case)
-        print(row_of(case, results.cases[case.name]), flush=True)
+        print(row_of(case, results), flush=True)
     sanitizers = [] if "sanitizers" in skipped else SANITIZERS.get(results.target.split()[0], [])
     for position, sanitizer in enumerate(sanitizers):
         check.sanitize(sanitizer, share=1 / (len(sanitizers) - position))
@@ -175,7 +182,9 @@ def perform(check: Check, skipped: list[str]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog=f"python3 -m {FOLDER.name}", description=__doc__)
     parser.add_argument("--only", default="", metavar="TEXT", help="the cases whose names hold this")
-    parser.add_argument("--skip", action="append", default=[], choices=["pytorch", "sanitizers"])
+    parser.add_argument(
+        "--skip", action="append", default=[], choices=["pytorch", "sanitizers", *CUDA_LIBRARIES]
+    )
     parser.add_argument("--seconds", type=float, default=450, help="the limit for it all (default: 450)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results there")
     arguments = parser.parse_args()
@@ -185,6 +194,7 @@ def main() -> int:
     cases = [
         case for name, case in CASES.items() if arguments.only in name and (FOLDER / f"{name}.tly").exists()
     ]
+    cases = [case for case in cases if case.libs not in arguments.skip]
     if not cases:
         parser.error(f"no case in the bundle has {arguments.only!r} in its name")
 

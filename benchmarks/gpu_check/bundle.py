@@ -4,6 +4,7 @@ import argparse
 import shutil
 import tarfile
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 import tilery
 from tilery import ops
 
-from .cases import CASES, Case
+from .cases import CASES, CUDA_LIBRARIES, Case
 from .layers import Layers, Tensor
 
 FOLDER = Path(__file__).resolve().parent
@@ -62,15 +63,18 @@ def graph_of(case: Case) -> tilery.Graph:
 def target_for(case: Case, target: str) -> tilery.Target:
     if case.precision == "tf32":
         target += " -tf32"
+    if case.libs:
+        target += f" -libs={case.libs}"
     if case.is_small:
         target += " -multiprocessors=1"  # so that they have tiles like the large cases'
     # The host's code is for the architecture's baseline, and not for this machine's CPU.
     return tilery.Target(target, host="llvm")
 
 
-def write_bundle(path: Path, target: str, only: str = "") -> None:
-    cases = [case for name, case in CASES.items() if only in name]
-    cases = [case for case in cases if case.precision != "tf32" or target.startswith("cuda")]
+def write_bundle(path: Path, target: str, only: str = "", skipped: Sequence[str] = ()) -> None:
+    cases = [case for name, case in CASES.items() if only in name and case.libs not in skipped]
+    if not target.startswith("cuda"):
+        cases = [case for case in cases if case.precision != "tf32" and not case.libs]
     if not cases:
         raise SystemExit(f"no case for {target} has {only!r} in its name")
     with tempfile.TemporaryDirectory() as name:
@@ -78,7 +82,10 @@ def write_bundle(path: Path, target: str, only: str = "") -> None:
         folder.chmod(0o755)
         for case in cases:
             print(f"Compiling {case.name}", flush=True)
-            tilery.compile(graph_of(case), target_for(case, target)).save(folder / f"{case.name}.tly")
+            artifact = tilery.compile(graph_of(case), target_for(case, target))
+            if case.libs and all(kernel["backend"] != case.libs for kernel in artifact.report["kernels"]):
+                raise SystemExit(f"{case.libs} takes no part of {case.name}")
+            artifact.save(folder / f"{case.name}.tly")
         for file in [BUILD / "lib/libtilery_runtime.so.1", *FOLDER.glob("*.py")]:
             if file.name != Path(__file__).name:
                 shutil.copy(file, folder)
@@ -95,10 +102,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", default="cuda -arch=sm_90a", help="default: %(default)s")
     parser.add_argument("--only", default="", metavar="TEXT", help="the cases whose names hold this")
+    parser.add_argument("--skip", action="append", default=[], choices=CUDA_LIBRARIES)
     parser.add_argument("--output", type=Path, default=BUILD / "gpu_check.tar.gz")
     arguments = parser.parse_args()
     try:
-        write_bundle(arguments.output, arguments.target, arguments.only)
+        write_bundle(arguments.output, arguments.target, arguments.only, arguments.skip)
     except (tilery.Error, OSError) as error:
         raise SystemExit(str(error)) from None
 

@@ -1,7 +1,7 @@
 """What the check runs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from .layers import Layers, Shape, Tensor, seeded
 INPUT_PERIOD = 65521
 # The largest relative L2 error.
 TOLERANCES = {"float32": 1e-4, "float16": 1e-2, "bfloat16": 1e-2, "tf32": 2e-3}
+CUDA_LIBRARIES = ("cublas", "cutlass")
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,15 @@ class Case:
     vocabulary: int = 0  # if it is not zero, the inputs are tokens
     has_symbolic_rows: bool = False
     aim: float | None = None  # on an H100: PyTorch's time over Tilery's
+    libs: str = ""  # one of CUDA_LIBRARIES, or none for Tilery's own kernels
+
+    @property
+    def native_name(self) -> str:
+        return f"{self.title}-{self.precision}"
 
     @property
     def name(self) -> str:
-        return f"{self.title}-{self.precision}"
+        return f"{self.native_name}-{self.libs}" if self.libs else self.native_name
 
     @property
     def is_small(self) -> bool:
@@ -47,6 +53,10 @@ class Case:
 
 def matmul(_: Layers, a: Tensor, b: Tensor) -> Tensor:
     return a @ b
+
+
+def residual_layer(layers: Layers, x: Tensor) -> Tensor:
+    return layers.relu(layers.dense(x, x.shape[-1]) + x)
 
 
 def convolution(layers: Layers, x: Tensor) -> Tensor:
@@ -82,7 +92,7 @@ def encoder(layers: Layers, ids: Tensor, vocabulary: int, width: int, depth: int
     return x
 
 
-def _all_cases() -> list[Case]:
+def _native_cases() -> list[Case]:
     usual, every = ("float32", "float16"), tuple(TOLERANCES)
     small_resnet = partial(resnet, widths=(8, 16), classes=10)
     small_encoder = partial(encoder, vocabulary=50, width=64, depth=1)
@@ -92,6 +102,7 @@ def _all_cases() -> list[Case]:
     return [
         *(Case("small-matmul", p, matmul, ((128, 96), (96, 128))) for p in every),
         *(Case("small-odd-matmul", p, matmul, odd, has_symbolic_rows=True) for p in usual),
+        *(Case("small-residual", p, residual_layer, ((37, 48),), has_symbolic_rows=True) for p in usual),
         *(Case("small-convolution", p, convolution, ((1, 16, 9, 9),)) for p in usual),
         *(Case("small-attention", p, attention, ((1, 1, 72, 32),) * 3) for p in usual),
         *(Case("small-resnet", p, small_resnet, ((1, 3, 24, 24),)) for p in usual),
@@ -105,4 +116,18 @@ def _all_cases() -> list[Case]:
     ]
 
 
-CASES = {case.name: case for case in _all_cases()}
+def _libraries_for(case: Case) -> tuple[str, ...]:
+    """Each instance of CUTLASS takes nvcc ten seconds, so whole models have it in one precision."""
+    title = case.title.removeprefix("small-")
+    if title in ("matmul", "odd-matmul", "residual", "matmul-4096") or case.title == "small-attention":
+        return CUDA_LIBRARIES
+    if title == "convolution" or (title.startswith("resnet") and case.precision == "float16"):
+        return ("cutlass",)
+    return ("cublas",) if title in ("encoder", "minilm", "matmul-8192") else ()
+
+
+def _with_libraries(case: Case) -> list[Case]:
+    return [case, *(replace(case, libs=libs, aim=None) for libs in _libraries_for(case))]
+
+
+CASES = {case.name: case for native in _native_cases() for case in _with_libraries(native)}

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 from gpu_check.bundle import write_bundle
+from gpu_check.cases import CUDA_LIBRARIES
+from gpu_check.nvidia_libraries import with_nvidia_libraries
 from gpus import SIMULATED_DRIVERS, require
 
 CUDA = "cuda -arch=sm_90a"
@@ -18,9 +20,9 @@ CUDA = "cuda -arch=sm_90a"
 pytestmark = pytest.mark.usefixtures("folder")
 
 
-def unpack_bundle(target: str, only: str) -> None:
+def unpack_bundle(target: str, only: str, skipped: tuple[str, ...] = CUDA_LIBRARIES) -> None:
     require(target)
-    write_bundle(Path("bundle.tar.gz"), target, only)
+    write_bundle(Path("bundle.tar.gz"), target, only, skipped)
     with tarfile.open("bundle.tar.gz") as archive:
         archive.extractall(filter="data")
 
@@ -41,17 +43,27 @@ def with_sanitizer(script: str) -> dict[str, str]:
 
 
 def test_every_small_case_passes_on_the_simulated_gpu() -> None:
-    unpack_bundle(CUDA, "small")
+    unpack_bundle(CUDA, "small", skipped=("cutlass",))
     quiet = with_sanitizer(
         'echo "========= COMPUTE-SANITIZER"; shift 4; "$@" && echo "========= ERROR SUMMARY: 0 errors"'
     )
     results = check(status=0, **quiet)
-    assert len(results["cases"]) == 14 and results["passed_sanitizers"] == [
+    assert len(results["cases"]) == 28 and results["passed_sanitizers"] == [
         "memcheck",
         "racecheck",
         "synccheck",
     ]
     assert all(case["tilery"]["error"] < 2e-3 for case in results["cases"].values())
+
+
+def test_libraries_are_sought_in_a_toolkit_and_then_beside_pytorch(monkeypatch: pytest.MonkeyPatch) -> None:
+    folders = [Path(name).resolve() for name in ("toolkit/lib64", "packages/nvidia/cu13/lib")]
+    for folder in folders:
+        folder.mkdir(parents=True)
+    monkeypatch.setattr(sys, "path", ["packages"])
+    path = with_nvidia_libraries({"LD_LIBRARY_PATH": "own", "CUDA_HOME": "toolkit"})["LD_LIBRARY_PATH"]
+    first, second, *_, last = path.split(":")
+    assert [first, second, last] == ["own", *map(str, folders)]
 
 
 def test_a_rehearsal_on_opencl() -> None:
