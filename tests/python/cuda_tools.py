@@ -8,16 +8,21 @@ from pathlib import Path
 import pytest
 
 
-def find_tool(name: str) -> Path:
-    """Skips the test if the program is missing."""
+def find_in_toolkit(*names: str) -> Path:
+    """The first of these files. Skips the test if all are missing."""
     cache = os.environ.get("TILERY_CACHE") or Path(
         os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tilery"
     )
     roots = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda", Path(cache, "cuda")]
     for root in filter(None, roots):
-        if (path := Path(str(root), "bin", name)).exists():
-            return path
-    pytest.skip(f"{name} is missing; run scripts/cuda-tools.sh")
+        for name in names:
+            if (path := Path(str(root), name)).exists():
+                return path
+    pytest.skip(f"{names[0]} is missing; run scripts/cuda-tools.sh")
+
+
+def find_tool(name: str) -> Path:
+    return find_in_toolkit(f"bin/{name}")
 
 
 def _run_on(cubin: bytes, tool: str, option: str) -> str:
