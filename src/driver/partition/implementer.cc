@@ -24,6 +24,14 @@ using Implementation = Implementer::Implementation;
 
 constexpr size_t kMostOperatorsInName = 4;
 
+// nvcc's code calls this, which the C library has only in its static part.
+constexpr std::string_view kAtExit = R"(extern char __dso_handle __attribute__((visibility("hidden")));
+int __cxa_atexit(void (*function)(void*), void* argument, void* library);
+__attribute__((weak, visibility("hidden"))) int atexit(void (*function)(void)) {
+  return __cxa_atexit((void (*)(void*))function, 0, &__dso_handle);
+}
+)";
+
 std::string text_of(const Source& source) {
   return fmt::format("{} {}\n{}", source.format, source.flags, source.text);
 }
@@ -158,6 +166,8 @@ void Implementer::compile(Implementation& made) const {
     code.libraries = made.module.libraries;
     for (const Source& source : made.module.sources)
       code.objects.push_back(objects_->object_of(source, system_.host.cpu));
+    if (std::ranges::count(made.module.sources, "cu", &Source::format) > 0)
+      code.objects.push_back(objects_->object_of({std::string(kAtExit)}, system_.host.cpu));
     for (const std::string& object : made.module.objects) {
       native::require_architecture(bytes_of(object), system_.host.cpu);
       code.objects.push_back(std::make_shared<const std::string>(object));

@@ -68,8 +68,17 @@ std::vector<Area> Partitioner::claims_in(const graph::Dataflow& flow, const pass
 }
 
 void Partitioner::find_candidates(graph::Graph& graph, const passes::Pins& pins) {
+  add_candidates(graph, pins);
+  for (const external::Selected& selected : backends_) {
+    if (std::ranges::count(candidates_, &selected, &Candidate::selected) == 0)
+      warnings_.push_back(
+          fmt::format("the back end '{}' takes no node of this model", selected.backend.name));
+  }
+}
+
+void Partitioner::add_candidates(graph::Graph& graph, const passes::Pins& pins) {
   for (const auto& node : graph.nodes) {
-    for (graph::Graph& region : node->regions) find_candidates(region, pins);
+    for (graph::Graph& region : node->regions) add_candidates(region, pins);
   }
   const graph::Dataflow& flow = scopes_.emplace_back(Scope{graph, graph::Dataflow(graph)}).flow;
   std::vector<Area> areas = claims_in(flow, pins);
@@ -157,11 +166,6 @@ PartitionReport Partitioner::apply(Journal& journal) {
   for (const Choice& choice : chosen) {
     report.regions.push_back(report_on(choice));
     if (candidates_[choice.candidate].selected) add_once(distinct, &implement(choice));
-  }
-  for (const external::Selected& selected : backends_) {
-    if (std::ranges::count(candidates_, &selected, &Candidate::selected) == 0)
-      warnings_.push_back(
-          fmt::format("the back end '{}' takes no node of this model", selected.backend.name));
   }
   journal.in_parallel(distinct.size(), [&](size_t i) { implementer_.compile(*distinct[i]); });
 

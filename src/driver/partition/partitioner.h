@@ -48,6 +48,7 @@ class Partitioner {
   };
 
   std::vector<external::Area> claims_in(const graph::Dataflow& flow, const passes::Pins& pins);
+  void add_candidates(graph::Graph& graph, const passes::Pins& pins);
   void add_native_candidates(const graph::Dataflow& flow, const passes::Pins& pins,
                              std::span<const graph::NodeSet> claims);
   Implementer::Implementation& implement(const Choice& choice);

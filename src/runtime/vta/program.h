@@ -1,0 +1,23 @@
+// A kernel for VTA, as an artifact stores it: the contents of a GpuImage.
+#pragma once
+
+#include <vector>
+
+#include "runtime/vta/isa.h"
+
+namespace tilery::runtime::vta {
+
+struct Program {
+  // What a transfer's `dram_base` counts from, if it is not one of the kernel's buffers.
+  static constexpr int64_t kMicroOps = -1;
+
+  std::vector<Instruction> instructions;  // the last is Finish
+  std::vector<int64_t> buffers;           // for each of those; it means nothing unless that moves data
+  std::vector<MicroOp> micro_ops;
+};
+
+// With a version, and the instructions as their bits.
+std::string serialize(const Program& program, const Config& config);
+std::string disassemble(const Program& program);
+
+}  // namespace tilery::runtime::vta
