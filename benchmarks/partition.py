@@ -50,7 +50,8 @@ def print_wins(artifact: tilery.Artifact) -> None:
             )
 
 
-def row(name: str, threads: int, db: Path) -> list[str]:
+def row(name: str, threads: int, folder: Path) -> list[str]:
+    db = folder / f"{name}-{threads}.jsonl"
     model, target = MODELS[name], f"cpu -num-cores={threads}"
     path, with_dnnl = model.fetch(), f"{target} -libs=dnnl"
     artifacts = [tilery.compile(path, each, dims=model.dims) for each in (target, with_dnnl)]
@@ -78,8 +79,9 @@ def main() -> None:
     add_write_option(parser)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        db = Path(folder) / "records.jsonl"
-        rows = [row(name, threads, db) for name in arguments.models for threads in arguments.threads]
+        rows = [
+            row(name, threads, Path(folder)) for name in arguments.models for threads in arguments.threads
+        ]
     header = [
         "Model",
         "Threads",

@@ -1,14 +1,24 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "runtime/vta/config.h"
 #include "target/target.h"
 
 namespace tilery::target {
 
-// A target, as the GPU back end needs it.
+struct VtaTarget {
+  runtime::vta::Config config;
+  bool uses_virtual_threads = true;
+  bool inserts_tokens = true;
+
+  bool operator==(const VtaTarget&) const = default;
+};
+
+// A target, as the back ends of GPUs and of VTA need it.
 struct GpuTarget {
   std::string kind;
   std::string architecture;  // may be empty
@@ -23,6 +33,7 @@ struct GpuTarget {
   int64_t largest_buffer = 0;              // in bytes; zero for no limit
   int64_t most_buffers;                    // of a grid
   int64_t most_scalars;
+  std::optional<VtaTarget> vta;  // if the kind is "vta"
 
   // "cuda-sm_80"
   std::string name() const;
