@@ -169,13 +169,15 @@ class Schedule : public Handle<ScheduleState> {
   void prefetch(const std::string& loop, const std::string& across, int64_t panels_ahead = 1);
   void bind(const std::string& loop, const std::string& axis);
   void cooperate(const std::string& block, const GpuTile& tile, const std::vector<std::string>& with = {});
-  void pragma(const std::string& loop, const std::string& name, int64_t value);
+  void pragma(const std::string& loop, const std::string& name, int64_t value = 0);
 
   void compute_inline(const std::string& block);
   void compute_at(const std::string& block, const std::string& loop);
   void precompute(const std::string& block);
 
-  // These three return the block that they make. `scope` is "global", "shared" or "local".
+  // `scope` is "global", "shared" or "local", or one of VTA's buffers.
+  void set_scope(const std::string& block, const std::string& scope);
+  // These three return the block that they make.
   std::string cache_read(const std::string& block, int operand, const std::string& scope = "global");
   std::string cache_write(const std::string& block, const std::string& scope = "global");
   std::string rfactor(const std::string& loop, int at = -1);

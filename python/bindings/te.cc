@@ -66,6 +66,7 @@ void bind_tensor_expressions(nb::module_& module) {
       .def("compute_inline", &Schedule::compute_inline)
       .def("compute_at", &Schedule::compute_at)
       .def("precompute", &Schedule::precompute)
+      .def("set_scope", &Schedule::set_scope)
       .def("cache_read", &Schedule::cache_read)
       .def("cache_write", &Schedule::cache_write)
       .def("rfactor", &Schedule::rfactor)

@@ -108,16 +108,22 @@ class Schedule:
         """For an innermost loop of any extent, which may be a reduction."""
         self._native.vectorize(to_name(loop), _number(lanes, "lanes"))
 
-    def tensorize(self, loop: str, lanes: int) -> None:
-        """The register tile, for a sum of products. From `loop` inwards: reductions, rows, columns."""
-        self._native.tensorize(to_name(loop), _number(lanes, "lanes"))
+    def tensorize(self, loop: str, lanes: int | str) -> None:
+        """The register tile, for a sum of products. From `loop` inwards: reductions, rows, columns.
+
+        With a VTA environment's `gemm` in place of `lanes`, the nest becomes that intrinsic.
+        """
+        if isinstance(lanes, str) and lanes.endswith("gemm"):
+            self.pragma(loop, lanes)
+        else:
+            self._native.tensorize(to_name(loop), _number(lanes, "lanes"))
 
     def prefetch(self, loop: str, across: str, panels_ahead: int = 1) -> None:
         """Makes the tile at `loop` fetch a later panel, a part in each iteration of `across`."""
         self._native.prefetch(to_name(loop), to_name(across), _number(panels_ahead, "panels_ahead"))
 
     def bind(self, loop: str, axis: str) -> None:
-        """Runs a loop as an axis of a grid, such as "blockIdx.x" or "threadIdx.y"."""
+        """Runs a loop as an axis of a grid, such as "blockIdx.x" or "threadIdx.y", or as VTA's "cthread"."""
         self._native.bind(to_name(loop), to_name(axis))
 
     def cooperate(
@@ -146,8 +152,11 @@ class Schedule:
             self._block(block), sizes, bool(tensor_cores), list(map(self._block, recompute))
         )
 
-    def pragma(self, loop: str, name: str, value: int) -> None:
-        """With "auto_unroll_max_step", unrolls the nests in the loop that have at most that many steps."""
+    def pragma(self, loop: str, name: str, value: int = 0) -> None:
+        """With "auto_unroll_max_step", unrolls the nests in the loop that have at most that many steps.
+
+        VTA's "dma_copy" and "alu" take no value, and make instructions of the nest.
+        """
         self._native.pragma(to_name(loop), to_name(name), _number(value, "a pragma's value"))
 
     def inline(self, block: Block) -> None:
@@ -161,6 +170,10 @@ class Schedule:
     def precompute(self, block: Block) -> None:
         """Computes a block that reads only weights when the kernel is compiled."""
         self._native.precompute(self._block(block))
+
+    def set_scope(self, block: Block, scope: str) -> None:
+        """Stores a block in another kind of memory."""
+        self._native.set_scope(self._block(block), to_name(scope))
 
     def cache_read(self, block: Block, operand: Tensor | int, scope: str = "global") -> str:
         """Stores an operand of a block's value, by its number or a tensor that it reads, in a new block."""

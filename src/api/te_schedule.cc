@@ -117,6 +117,10 @@ void Schedule::compute_at(const std::string& block, const std::string& loop) {
   state()->apply(step::ComputeAt{block, loop});
 }
 
+void Schedule::set_scope(const std::string& block, const std::string& scope) {
+  guarded([&] { state()->schedule.apply(step::SetScope{block, loop::parse_scope(scope)}); });
+}
+
 std::string Schedule::cache_read(const std::string& block, int operand, const std::string& scope) {
   return guarded([&] { return state()->schedule.cache_read(block, operand, loop::parse_scope(scope)); });
 }

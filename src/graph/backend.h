@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -8,6 +9,7 @@
 
 namespace tilery::graph {
 
+struct Graph;
 struct Node;
 class Value;
 using Nodes = std::span<const Node* const>;
@@ -21,6 +23,9 @@ class Backend {
   virtual bool supports(const Node& node) const = 0;
   // Whether a kernel can take that many tensors and symbolic sizes.
   virtual bool supports_arguments(size_t /*buffers*/, size_t /*dims*/) const { return true; }
+  // Replaces what it can run by operators of its own, in a graph that already computes in integers. It leaves
+  // the nodes that the user put elsewhere.
+  virtual void offload(Graph& /*graph*/, const std::function<bool(const Node&)>& /*is_elsewhere*/) const {}
   // Asked about convolutions and pools.
   virtual bool wants_channels_last(const Node& node) const = 0;
   // The tile for a convolution that could use Winograd's algorithm; empty to compute it directly.

@@ -1,6 +1,7 @@
 #include "loop/ir.h"
 
 #include "support/error.h"
+#include "support/lists.h"
 
 namespace tilery::loop {
 
@@ -22,6 +23,17 @@ Expr combine(Combiner combiner, const Expr& a, const Expr& b) {
     case Combiner::Max: return maximum(a, b);
   }
   throw internal_error("unknown combiner");
+}
+
+std::string Offloaded::name() const {
+  return fmt::format("{}{}", is_mock ? kMockPrefix : "", kNames.at(static_cast<size_t>(kind)));
+}
+
+std::optional<Offloaded> Offloaded::named(std::string_view name) {
+  const bool is_mock = name.starts_with(kMockPrefix);
+  if (is_mock) name.remove_prefix(kMockPrefix.size());
+  if (!has(kNames, name)) return std::nullopt;
+  return Offloaded{static_cast<Kind>(position_of(kNames, name)), is_mock};
 }
 
 }  // namespace tilery::loop

@@ -36,8 +36,14 @@ enum class MemoryScope {
   Global,  // wherever its size suggests
   Shared,  // in the memory of the worker, or the GPU's block, that computes it; never on the stack
   Local,   // on the stack or in registers, so its size must be constant
+  // VTA's three buffers. Other processors take them for Global.
+  Input,
+  Weight,
+  Accumulator,
 };
-inline constexpr std::array<std::string_view, 3> kMemoryScopeNames{"global", "shared", "local"};
+inline constexpr std::array<std::string_view, 6> kMemoryScopeNames{
+    "global", "shared", "local", "local.inp_buffer", "local.wgt_buffer", "local.acc_buffer"};
+inline bool is_on_chip(MemoryScope scope) { return scope >= MemoryScope::Input; }
 
 // Defines every element of one buffer: output[spatial] = value, or the combination of `value` over the
 // `reduced` axes. Schedules change the loops around a block and its bindings, and not what it means.
@@ -99,7 +105,24 @@ struct Cooperative {
   std::string product;
   TileShape shape;
 };
-using LoopKind = std::variant<Serial, Parallel, Unrolled, Vectorized, Tensorized, Bound, Cooperative>;
+// On VTA its iterations have buffers of their own, and their instructions are interleaved.
+struct VirtualThread {
+  static constexpr std::string_view kAxisName = "cthread";
+};
+// Heads the nest of one block, which VTA runs as instructions of one kind.
+struct Offloaded {
+  enum class Kind { Dma, Alu, Gemm };
+  static constexpr std::array<std::string_view, 3> kNames{"dma_copy", "alu", "gemm"};
+  static constexpr std::string_view kMockPrefix = "skip_";
+
+  Kind kind;
+  bool is_mock = false;  // then VTA leaves the nest out, so that the others can be timed alone
+
+  std::string name() const;
+  static std::optional<Offloaded> named(std::string_view name);
+};
+using LoopKind = std::variant<Serial, Parallel, Unrolled, Vectorized, Tensorized, Bound, Cooperative,
+                              VirtualThread, Offloaded>;
 
 // `variable` runs over [0, extent). Its name is the loop's name, unique in the function.
 struct For {

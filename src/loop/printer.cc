@@ -29,6 +29,8 @@ std::string kind_prefix(const LoopKind& kind) {
                  [](const Cooperative& tile) {
                    return fmt::format("cooperative<{}, {}> ", tile.product, to_string(tile.shape));
                  },
+                 [](VirtualThread) { return fmt::format("bound<{}> ", VirtualThread::kAxisName); },
+                 [](Offloaded offloaded) { return offloaded.name() + " "; },
                  [](Vectorized vectorized) { return fmt::format("vectorized<{}> ", vectorized.lanes); },
                  [](const Tensorized& tile) {
                    std::string text = fmt::format("tensorized<{}", tile.lanes);

@@ -138,7 +138,7 @@ def test_a_local_buffer_must_fit_the_stack() -> None:
         ),
         (["parallel c.i0", "bind c.i1 to blockIdx.x"], "a loop of its nest is parallel"),
         (["bind c.i0 to warp"], "the axes are 'blockIdx.x'"),
-        (["pragma c.i0 unrol 4"], "the only pragma is"),
+        (["pragma c.i0 unrol 4"], "the pragmas are"),
         (["rfactor c.i0 at 0"], "not a reduction loop"),
         (["split c.i0 by 2", "rfactor c.k0 at 0"], "spatial loops of c are already scheduled"),
         (["rfactor c.k0 at 3"], "no such dimension"),

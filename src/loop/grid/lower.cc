@@ -5,6 +5,7 @@
 #include "loop/lower/flatten.h"
 #include "loop/lower/inline_math.h"
 #include "loop/lower/plain_arithmetic.h"
+#include "loop/lower/resolve_marks.h"
 #include "loop/lower/short_floats.h"
 #include "loop/lower/simplify_loops.h"
 #include "loop/verifier.h"
@@ -13,6 +14,7 @@ namespace tilery::loop {
 
 Lowered lower_to_grids(Function scheduled, const GridOptions& options, const PassObserver& observe) {
   verify(scheduled);
+  drop_accelerator_marks(scheduled.body);
   resolve_marks_for_gpu(scheduled.body);
   expand_cooperative_tiles(scheduled);
   if (observe) observe("expand-tiles", scheduled);

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "loop/walk.h"
+
 namespace tilery::loop {
 namespace {
 
@@ -51,6 +53,20 @@ double resolve(Body& body, Around around) {
 
 }  // namespace
 
-void resolve_marks(Body& body) { resolve(body, {}); }
+void drop_accelerator_marks(Body& body) {
+  for_each_stmt(body, [](Stmt& stmt) {
+    if (Block* block = stmt.as<Block>(); block && is_on_chip(block->scope))
+      block->scope = MemoryScope::Global;
+    For* loop = stmt.as<For>();
+    if (loop &&
+        (std::holds_alternative<VirtualThread>(loop->kind) || std::holds_alternative<Offloaded>(loop->kind)))
+      loop->kind = Serial{};
+  });
+}
+
+void resolve_marks(Body& body) {
+  drop_accelerator_marks(body);
+  resolve(body, {});
+}
 
 }  // namespace tilery::loop

@@ -1,4 +1,4 @@
-// Cache_read, cache_write, rfactor and transform_layout: what is stored, and in which shape.
+// Cache_read, cache_write, set_scope, rfactor and transform_layout: what is stored, and in which shape.
 #include <algorithm>
 #include <utility>
 
@@ -227,6 +227,12 @@ void perform(Function& function, const step::CacheWrite& step) {
   function.body[location.root] = loop_nest(std::move(copy));
   function.body.insert(function.body.begin() + location.root, loop_nest(std::move(cache)));
   simplify_blocks(function.body);
+}
+
+void perform(Function& function, const step::SetScope& step) {
+  Block& block = locate_block(function.body, step.block).block();
+  if (has(function.outputs, block.output)) throw invalid_input("it is an output; use cache_write");
+  block.scope = step.scope;
 }
 
 void perform(Function& function, const step::TransformLayout& step) {

@@ -107,8 +107,14 @@ void perform(Function& function, const step::Parallelize& step) {
 void perform(Function& function, const step::Bind& step) {
   const Location location = locate_free_loop(function, step.loop);
   For& loop = location.loop();
+  if (step.axis == VirtualThread::kAxisName) {
+    require_independent_iterations(loop);
+    loop.kind = VirtualThread{};
+    return;
+  }
   if (!has(Bound::kAxisNames, step.axis))
-    throw invalid_input("the axes are {}", comma_list(Bound::kAxisNames, in_quotes));
+    throw invalid_input("the axes are {}, and '{}'", comma_list(Bound::kAxisNames, in_quotes),
+                        VirtualThread::kAxisName);
   const Bound wanted{position_of(Bound::kAxisNames, step.axis)};
   require_independent_iterations(loop);
   const auto bound_of = [&](const For* l) { return l == &loop ? &wanted : std::get_if<Bound>(&l->kind); };
@@ -142,8 +148,17 @@ void perform(Function& function, const step::Cooperate& step) {
 }
 
 void perform(Function& function, const step::Pragma& step) {
+  if (const std::optional<Offloaded> offloaded = Offloaded::named(step.name)) {
+    if (step.value != 0) throw invalid_input("it takes no value");
+    For& head = locate_free_loop(function, step.loop).loop();
+    only_block_in(*perfect_nest(head).back());
+    head.kind = *offloaded;
+    return;
+  }
   For& loop = locate_loop(function.body, step.loop).loop();
-  if (step.name != kAutoUnroll) throw invalid_input("the only pragma is '{}'", kAutoUnroll);
+  if (step.name != kAutoUnroll)
+    throw invalid_input("the pragmas are '{}' and, for VTA, {}", kAutoUnroll,
+                        comma_list(Offloaded::kNames, in_quotes));
   if (step.value < 0 || step.value > kMostUnrolled)
     throw invalid_input("its value must be from 0 to {}", kMostUnrolled);
   loop.auto_unroll = step.value;

@@ -83,6 +83,12 @@ Step read_prefetch(Words& w) {
   return prefetch;
 }
 
+Step read_pragma(Words& w) {
+  Pragma pragma{w.name(), w.name()};
+  if (!Offloaded::named(pragma.name)) pragma.value = w.number<int64_t>();
+  return pragma;
+}
+
 Step read_cooperate(Words& w) {
   const auto size = [&] { return w.number<int64_t>(); };
   const auto size_after = [&](std::string_view word) { return w.expect(word).number<int64_t>(); };
@@ -116,7 +122,7 @@ const std::map<std::string, Step (*)(Words&)>& readers() {
       {"prefetch", read_prefetch},
       {"cooperate", read_cooperate},
       {"bind", [](Words& w) -> Step { return Bind{w.name(), w.expect("to").name()}; }},
-      {"pragma", [](Words& w) -> Step { return Pragma{w.name(), w.name(), w.number<int64_t>()}; }},
+      {"pragma", read_pragma},
       {"inline", [](Words& w) -> Step { return Inline{w.name()}; }},
       {"compute_at", [](Words& w) -> Step { return ComputeAt{w.name(), w.name()}; }},
       {"cache_read",
@@ -125,6 +131,7 @@ const std::map<std::string, Step (*)(Words&)>& readers() {
                           w.accept("before_cast")};
        }},
       {"cache_write", [](Words& w) -> Step { return CacheWrite{w.name(), read_scope(w)}; }},
+      {"set_scope", [](Words& w) -> Step { return SetScope{w.name(), parse_scope(w.name())}; }},
       {"rfactor", [](Words& w) -> Step { return RFactor{w.name(), w.expect("at").number<int>()}; }},
       {"transform_layout", read_layout},
       {"precompute", [](Words& w) -> Step { return Precompute{w.name()}; }},

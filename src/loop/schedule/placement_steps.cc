@@ -118,6 +118,8 @@ void perform(Function& function, const step::ComputeAt& step) {
   For& loop = target.loop();
   target.loops.push_back(&loop);
   for (const For* outer : target.loops) {
+    if (std::holds_alternative<Offloaded>(outer->kind))
+      throw invalid_input("{} is already one of VTA's instructions", outer->variable.name());
     if (heads_tile(*outer) || std::holds_alternative<Vectorized>(outer->kind)) {
       throw invalid_input("{} runs on vectors", outer->variable.name());
     }

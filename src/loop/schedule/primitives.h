@@ -29,6 +29,7 @@ Function extract(Function& function, const step::Precompute& step);
 // Steps on buffers.
 void perform(Function& function, const step::CacheRead& step);
 void perform(Function& function, const step::CacheWrite& step);
+void perform(Function& function, const step::SetScope& step);
 void perform(Function& function, const step::RFactor& step);
 void perform(Function& function, const step::TransformLayout& step);
 

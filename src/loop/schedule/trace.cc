@@ -44,7 +44,10 @@ std::string to_string(const Step& step) {
             return format("cooperate {}: {}{}{}", s.block, to_string(s.shape),
                           s.with.empty() ? "" : ", with ", fmt::join(s.with, " "));
           },
-          [](const Pragma& s) { return format("pragma {} {} {}", s.loop, s.name, s.value); },
+          [](const Pragma& s) {
+            return Offloaded::named(s.name) ? format("pragma {} {}", s.loop, s.name)
+                                            : format("pragma {} {} {}", s.loop, s.name, s.value);
+          },
           [](const Inline& s) { return format("inline {}", s.block); },
           [](const ComputeAt& s) { return format("compute_at {} {}", s.block, s.loop); },
           [](const CacheRead& s) {
@@ -52,6 +55,9 @@ std::string to_string(const Step& step) {
                           s.before_cast ? ", before_cast" : "");
           },
           [](const CacheWrite& s) { return format("cache_write {}{}", s.block, scope_suffix(s.scope)); },
+          [](const SetScope& s) {
+            return format("set_scope {} {}", s.block, kMemoryScopeNames.at(static_cast<size_t>(s.scope)));
+          },
           [](const RFactor& s) { return format("rfactor {} at {}", s.loop, s.at); },
           [&](const TransformLayout& s) {
             return format("transform_layout {}: {}", s.block, std::visit(layout, s.change));

@@ -67,7 +67,7 @@ struct Prefetch {
 };
 
 // Runs a loop as an axis of a GPU's grid: one of `Bound::kAxisNames`. A CPU runs the outermost loop of blocks
-// in parallel, and the others in order.
+// in parallel, and the others in order. The axis may also be that of VTA's virtual threads.
 struct Bind {
   std::string loop;
   std::string axis;
@@ -83,11 +83,12 @@ struct Cooperate {
   std::vector<std::string> with;
 };
 
-// A hint that lowering acts on, after all other steps. The one name is "auto_unroll_max_step".
+// A hint that lowering acts on, after all other steps: "auto_unroll_max_step", or a name of `Offloaded`,
+// which takes no value and which only VTA heeds.
 struct Pragma {
   std::string loop;
   std::string name;
-  int64_t value;
+  int64_t value = 0;
 };
 
 // Computes a block where it is read.
@@ -115,6 +116,11 @@ struct CacheRead {
 struct CacheWrite {
   std::string block;
   MemoryScope scope = MemoryScope::Global;
+};
+
+struct SetScope {
+  std::string block;
+  MemoryScope scope;
 };
 
 // Gives each iteration of a reduction loop a partial result of its own, along dimension `at` of the block
@@ -157,7 +163,7 @@ namespace tilery::loop {
 using Step = std::variant<step::Split, step::Fuse, step::Reorder, step::Parallelize, step::Unroll,
                           step::Vectorize, step::Tensorize, step::Prefetch, step::Bind, step::Cooperate,
                           step::Pragma, step::Inline, step::ComputeAt, step::CacheRead, step::CacheWrite,
-                          step::RFactor, step::TransformLayout, step::Precompute>;
+                          step::SetScope, step::RFactor, step::TransformLayout, step::Precompute>;
 using Trace = std::vector<Step>;
 
 // "split relu.i0 by 6, balanced"
