@@ -38,7 +38,6 @@ void list() {
   std::cout << "\nOther names\n";
   row("cpu", "this machine's CPU");
   row("portable", "every level of this architecture, or of that of -mtriple");
-  row("vta", to_string(parse("vta")));
   std::cout << "\nTags\n";
   for (const std::string& name : tag_names()) row(name, find_tag(name).value());
   std::cout << "\n`tilery target NAME` explains one.\n";
@@ -83,6 +82,14 @@ void print_options(const Target& target) {
   print_row("not set", comma_list(unset, printable));
 }
 
+std::string describe(const runtime::vta::Config& config) {
+  using enum runtime::vta::Memory;
+  return fmt::format(
+      "products of {0}x{1} by {1}x{1}; buffers of {2} inputs, {3} weights, {4} sums and {5} micro-ops",
+      config.batch(), config.block(), config.depth(Input), config.depth(Weight), config.depth(Accumulator),
+      config.depth(Uop));
+}
+
 void explain(const Target& target, Warnings& warnings) {
   print_row("target", to_string(target));
   print_row("kind", fmt::format("{}, device type {}", target.kind->name, target.device_type()));
@@ -100,6 +107,10 @@ void explain(const Target& target, Warnings& warnings) {
   if (!system) return print_row("compiles", "no: " + std::get<std::string>(code));
   print_row("variant", system->host.variant.name);
   for (const GpuTarget& gpu : system->gpus) {
+    if (gpu.vta) {
+      print_row("plans for", describe(gpu.vta->config));
+      continue;
+    }
     print_row("plans for",
               fmt::format("{}: {} multiprocessors, blocks of {} threads with {} of shared memory{}",
                           gpu.name(), gpu.multiprocessors, gpu.threads, size_text(gpu.shared_bytes),

@@ -11,7 +11,7 @@ namespace tilery::runtime {
 namespace {
 
 // In the order of kGpuKinds.
-constexpr std::array<int32_t, kGpuKinds.size()> kDlpackTypes{2, 10, 4, 7, 14};
+constexpr std::array<int32_t, kGpuKinds.size()> kDlpackTypes{2, 10, 4, 7, 14, 12};
 
 using DeviceTest = std::function<bool(const Device&)>;
 

@@ -5,6 +5,7 @@
 #include "llvm/cpu.h"
 #include "runtime/cpu_features.h"
 #include "runtime/gpu/gpu.h"
+#include "runtime/vta/config_file.h"
 #include "support/error.h"
 #include "support/lists.h"
 #include "support/text.h"
@@ -119,6 +120,19 @@ void complete_llvm(Target& target) {
   require_range(target, "l2_cache_size_bytes", 1 << 10, 1 << 30);
 }
 
+// The model says all that the file does, so the target outlives the file.
+void complete_vta(Target& target) {
+  namespace vta = runtime::vta;
+  const auto* path = target.find<std::string>("config");
+  const std::string model = (path ? vta::read_config(*path) : vta::Config()).model();
+  target.attributes.try_emplace("model", model);
+  const auto given = target.get<std::string>("model");
+  if (path && given != model)
+    throw invalid_input("the model is '{}', but '{}' describes '{}'", given, *path, model);
+  vta::config_of_model(given);
+  target.attributes.erase("config");
+}
+
 void complete_keys(Target& target) {
   Strings keys = target.keys;
   if (arm_profile_of(target) != ArmProfile::None) keys.insert(keys.end(), {"arm_cpu", "cpu"});
@@ -132,6 +146,12 @@ void complete_keys(Target& target) {
 }  // namespace
 
 Target complete(Target draft, Warnings& warnings) {
+  // As TVM spells it.
+  if (draft.kind->name == "ext_dev" && draft.get<std::string>("device") == "vta") {
+    draft.kind = find_kind("vta");
+    draft.attributes.erase("device");
+  }
+  if (draft.kind->name == "vta") complete_vta(draft);
   ask_device(draft, warnings);
   const std::string_view kind = draft.kind->name;
   if (kind == "llvm") complete_llvm(draft);

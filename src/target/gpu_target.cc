@@ -73,6 +73,15 @@ void describe_sycl(const Target& target, GpuTarget& gpu) {
     throw invalid_input("-vendor=amd needs an architecture, such as -arch=gfx90a");
 }
 
+void describe_vta(const Target& target, GpuTarget& gpu) {
+  gpu.architecture = target.get<std::string>("model");
+  gpu.vta = {runtime::vta::config_of_model(gpu.architecture), target.get<bool>("virtual-threads"),
+             target.get<bool>("tokens")};
+  check_widths(gpu.vta->config);
+  gpu.threads = gpu.multiprocessors = 1;
+  gpu.shared_bytes = 0;
+}
+
 }  // namespace
 
 std::string GpuTarget::name() const {
@@ -100,6 +109,7 @@ GpuTarget gpu_target(const Target& target) {
   if (gpu.kind == "rocm") describe_rocm(target, gpu);
   if (gpu.kind == "vulkan") describe_vulkan(target, gpu);
   if (gpu.kind == "sycl") describe_sycl(target, gpu);
+  if (gpu.kind == "vta") describe_vta(target, gpu);
   if (gpu.kind == "opencl") {
     // A buffer takes two arguments.
     const int64_t arguments = at_least(target, "max_function_args", kMostArguments, 16);

@@ -156,10 +156,19 @@ std::vector<Kind> make_kinds() {
         {"llvm-options", Strings},
         {"num-cores", Int},
         {"vtcm-capacity", Int}}},
+      {"vta",
+       12,
+       {"vta", "cpu"},
+       {{"config", String, {}, "a vta_config.json, which is read at once to give the model"},
+        {"model", String, {}, "the design"},
+        {"virtual-threads", Bool, 1, "interleaves two tiles, so that transfers overlap computation"},
+        {"tokens", Bool, 1, "if false, nothing orders the modules; only for debugging"}}},
       {"ext_dev", 12},
       {"composite", 1, {}, {{"devices", Targets, {}, "the first is the default"}}}};
   for (Kind& kind : all) {
-    kind.options = concatenated(std::move(kind.options), common_options());
+    for (const Option& common : common_options()) {
+      if (std::ranges::count(kind.options, common.name, &Option::name) == 0) kind.options.push_back(common);
+    }
     kind.has_code_generator |= has(runtime::kGpuKinds, kind.name) ||
                                has(std::array<std::string_view, 3>{"c", "hexagon", "composite"}, kind.name);
   }

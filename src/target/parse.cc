@@ -24,8 +24,7 @@ constexpr size_t kLongestQuotation = 120;
 // Tags can hold other targets, so a short spelling could otherwise stand for very many.
 constexpr int kMostTargets = 1024;
 
-const std::map<std::string, std::string, std::less<>> kAliases{{"cpu", "llvm -from_device=0"},
-                                                               {"vta", "ext_dev -device=vta -keys=vta,cpu"}};
+const std::map<std::string, std::string, std::less<>> kAliases{{"cpu", "llvm -from_device=0"}};
 
 std::string shortened(std::string_view text) {
   return text.size() <= kLongestQuotation ? std::string(text)

@@ -10,7 +10,7 @@ import pytest
 import tilery
 from samples import cli
 
-KINDS = ["cuda", "rocm", "opencl", "vulkan", "sycl"]
+KINDS = ["cuda", "rocm", "opencl", "vulkan", "sycl", "vta"]
 
 
 def findings(program: str = "tilery") -> dict:

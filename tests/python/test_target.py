@@ -31,6 +31,7 @@ KINDS = {
     "sycl": (36, "sycl gpu", {"max_num_threads": 64, "texture_spatial_limit": 16384}),
     "metal": (8, "metal gpu", {"thread_warp_size": 16, "max_function_args": 31}),
     "hexagon": (16, "hexagon cpu", {}),
+    "vta": (12, "vta cpu", {"model": "sim_1x16_i8w8a32_15_15_18_17", "virtual-threads": True, "tokens": True}),
     "ext_dev": (12, "", {}),
     "composite": (1, "", {}),
 }
@@ -55,7 +56,7 @@ def test_kinds_and_their_defaults(kind):
 def test_the_list_of_kinds():
     assert Target.list_kinds() == list(KINDS)
     assert TargetKind.options_from_name("llvm")["mattr"] == "list of strings"
-    assert (Target("vta").kind, Target("vta").keys) == ("ext_dev", ["vta", "cpu"])
+    assert Target("ext_dev -device=vta -keys=vta,cpu") == Target("vta")
     with pytest.raises(ValueError, match="did you mean 'cuda'"):
         TargetKind.options_from_name("cdua")
 

@@ -15,8 +15,8 @@ namespace {
 using Finder = std::vector<const Gpu*>();
 
 // In the order of kGpuKinds.
-constexpr std::array<Finder*, kGpuKinds.size()> kFinders{find_cuda_gpus, find_rocm_gpus, find_opencl_gpus,
-                                                         find_vulkan_gpus, find_sycl_gpus};
+constexpr std::array<Finder*, kGpuKinds.size()> kFinders{find_cuda_gpus,   find_rocm_gpus, find_opencl_gpus,
+                                                         find_vulkan_gpus, find_sycl_gpus, find_vta_gpus};
 
 // What came of opening one kind's driver.
 class Driver {

@@ -8,7 +8,9 @@ else()
 endif()
 
 # Their time is spent inside the drivers, and the runtime should stay small.
-file(GLOB driver_sources CONFIGURE_DEPENDS gpu/*.cc cuda/*.cc rocm/*.cc opencl/*.cc vulkan/*.cc sycl/*.cc)
+file(GLOB driver_sources CONFIGURE_DEPENDS gpu/*.cc cuda/*.cc rocm/*.cc opencl/*.cc vulkan/*.cc sycl/*.cc
+  vta/*.cc vta/simulator/*.cc)
+list(FILTER driver_sources EXCLUDE REGEX "/gemm\\.cc$")  # where the simulator's time is spent
 if(CMAKE_BUILD_TYPE STREQUAL Release)
   set_property(SOURCE ${driver_sources} APPEND PROPERTY COMPILE_OPTIONS -Os)
 endif()

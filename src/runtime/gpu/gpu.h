@@ -100,8 +100,9 @@ std::vector<const Gpu*> find_rocm_gpus();
 std::vector<const Gpu*> find_opencl_gpus();
 std::vector<const Gpu*> find_vulkan_gpus();
 std::vector<const Gpu*> find_sycl_gpus();
+std::vector<const Gpu*> find_vta_gpus();
 
-inline constexpr std::array<std::string_view, 5> kGpuKinds{"cuda", "rocm", "opencl", "vulkan", "sycl"};
+inline constexpr std::array<std::string_view, 6> kGpuKinds{"cuda", "rocm", "opencl", "vulkan", "sycl", "vta"};
 
 // By index. It opens only that kind's driver, and throws as those above do.
 std::span<const Gpu* const> gpus_of_kind(std::string_view kind);

@@ -48,6 +48,9 @@ struct Report {
   std::vector<Metrics> calls;                     // in the order in which they ran
   std::map<std::string, Metrics> device_metrics;  // for the whole run
   Metrics configuration;
+  // What the parts of a device did during the calls, for the trace. Each has a name, a device, a start and a
+  // duration.
+  std::vector<Metrics> activities;
 
   bool operator==(const Report&) const = default;
 };

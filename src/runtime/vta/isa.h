@@ -22,6 +22,12 @@ struct Transfer {
   std::array<int64_t, 2> y_pad{};
   std::array<int64_t, 2> x_pad{};
 
+  // Of the rectangle in SRAM, with its padding.
+  int64_t width() const { return x_pad[0] + x_size + x_pad[1]; }
+  int64_t height() const { return y_pad[0] + y_size + y_pad[1]; }
+  // From `dram_base` to the end of the last row.
+  int64_t dram_extent() const { return (y_size - 1) * x_stride + x_size; }
+
   bool operator==(const Transfer&) const = default;
 };
 
@@ -45,6 +51,10 @@ struct Computation {
   bool uses_immediate = false;
   int64_t immediate = 0;
 
+  int64_t steps() const {
+    return uop_end > uop_begin ? outer.extent * inner.extent * (uop_end - uop_begin) : 0;
+  }
+
   bool operator==(const Computation&) const = default;
 };
 
@@ -58,6 +68,10 @@ struct Instruction {
   Computation computation;  // of Gemm and Alu
 
   Unit unit() const;
+  bool is_transfer() const { return opcode == Opcode::Load || opcode == Opcode::Store; }
+  // A transfer that does nothing but pop and push.
+  bool is_no_op() const { return is_transfer() && transfer.x_size == 0; }
+  bool moves_data() const { return is_transfer() && transfer.x_size > 0 && transfer.y_size > 0; }
   bool operator==(const Instruction&) const = default;
 };
 
@@ -78,5 +92,12 @@ using Bits = std::array<uint64_t, 2>;
 // These throw InvalidInput, naming the field, for a value that does not fit.
 Bits encode(const Instruction& instruction, const Config& config);
 uint32_t encode(const MicroOp& op, const Config& config);
+
+// Throws InvalidModel for an opcode or a memory that does not exist.
+Instruction decode(const Bits& bits, const Config& config);
+MicroOp decode(uint32_t bits, const Config& config);
+
+// With the gap at bit 64. More than 128 if the design cannot be encoded.
+int bits_needed(Opcode opcode, const Config& config);
 
 }  // namespace tilery::runtime::vta
