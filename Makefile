@@ -16,7 +16,7 @@ export PYTHONPATH := $(CURDIR)/build/python:$(CURDIR)/benchmarks
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build setup configure runners sycl demo test test-sanitized test-old-llvm test-models bench bench-dynamic bench-portable bench-profiler bench-matmul bench-gpu bench-standalone bench-tuner bench-partition gpu-check lint format clean help
+.PHONY: build setup configure runners sycl demo demo-vta test test-sanitized test-old-llvm test-models bench bench-dynamic bench-portable bench-profiler bench-matmul bench-gpu bench-standalone bench-tuner bench-partition bench-vta gpu-check lint format clean help
 .NOTPARALLEL:
 
 build: configure  ## build/bin/tilery, the libraries and the Python package
@@ -45,6 +45,9 @@ sycl:  ## DPC++ and a SYCL device that runs on the CPU (3.3 GB; needs micromamba
 
 demo: build  ## compile and run MiniLM, or MODEL=my.onnx
 	@$(PYTHON) examples/demo.py $${MODEL:+"$$MODEL"}
+
+demo-vta: build  ## quantise ResNet-18 and run it on VTA's simulator; CONFIG=vta_config.json for another design
+	@$(PYTHON) examples/vta_resnet.py $${CONFIG:+"$$CONFIG"}
 
 test: $(if $(ALL),sycl) build test-sanitized $(if $(ALL),runners test-old-llvm lint)  ## ALL=1 adds SYCL, other architectures, LLVM 19 and linters
 	@scripts/system-packages.sh --browser
@@ -114,6 +117,9 @@ bench-tuner: build  ## the gain from tuning, and guided beside random search (50
 bench-partition: build  ## a measured partition, beside Tilery's kernels alone and oneDNN wherever it can be used
 	@scripts/system-packages.sh --dnnl
 	$(PYTHON) benchmarks/partition.py $(ARGS)
+
+bench-vta: build  ## convolutions in VTA's cycle model, with and without virtual threads, and a sweep over designs
+	$(PYTHON) benchmarks/vta_cycles.py $(ARGS)
 
 gpu-check: build  ## build/gpu_check.tar.gz, which checks and times CUDA on a machine with an H100; ARGS=--help
 	@PYTHON=$(PYTHON) scripts/cuda-tools.sh

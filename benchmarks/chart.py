@@ -37,8 +37,12 @@ def chart(title: str, series: list[str], speedups: dict[str, list[float]]) -> st
         for half in range(int(2 * largest) + 1)
     ]
     parts.append(f'<path d="M{LEFT + scale:.0f} {TOP}V{bottom}" stroke="#c33" stroke-dasharray="4 3"/>')
+    return picture(LEFT + WIDTH + 30, bottom + 26, parts)
+
+
+def picture(width: int, height: int, parts: list[str]) -> str:
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{LEFT + WIDTH + 30}" height="{bottom + 26}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
         'font-family="sans-serif" font-size="12">\n<rect width="100%" height="100%" fill="white"/>\n'
         + "\n".join(parts)
         + "\n</svg>\n"

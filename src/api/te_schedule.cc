@@ -3,6 +3,7 @@
 #include "api/te_state.h"
 #include "backend/cpu/rules.h"
 #include "backend/gpu/rules.h"
+#include "backend/vta/rules.h"
 #include "loop/printer.h"
 #include "loop/walk.h"
 #include "support/lists.h"
@@ -37,8 +38,7 @@ Schedule Schedule::automatic(const Kernel& kernel, const std::string& target) {
     const target::GpuTarget* gpu = system.gpu_of(system.listed.front());
     const loop::Function& function = kernel.state()->function;
     return Schedule(std::make_shared<ScheduleState>(
-        ScheduleState{kernel.state(), gpu ? gpu::schedule_for_gpu(function, *gpu)
-                                          : cpu::schedule_for_cpu(function, system.host.hardware)}));
+        ScheduleState{kernel.state(), !gpu ? cpu::schedule_for_cpu(function, system.host.hardware) : gpu->vta ? vta::schedule_for_vta(function, *gpu->vta) : gpu::schedule_for_gpu(function, *gpu)}));
   });
 }
 

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <utility>
+
+#include "backend/vta/operators.h"
 #include "driver/compilation.h"
 #include "driver/partition/partitioner.h"
 #include "driver/peak_kernels.h"
@@ -63,6 +66,18 @@ void assign_roles(std::vector<runtime::TensorInfo>& tensors, const std::vector<R
   for (size_t i = 0; i < roles.size(); ++i) tensors.at(i).role = roles[i];
 }
 
+bool has_kernels(const std::vector<passes::Group>& groups, bool on_host) {
+  return std::ranges::any_of(groups, [&](const passes::Group& group) {
+    return (group.kind == passes::Group::Kind::Kernel && is_host(group.device) == on_host) ||
+           std::ranges::any_of(group.regions, [&](const auto& region) { return has_kernels(region, on_host); });
+  });
+}
+
+bool is_for_vta(const target::System& system) {
+  const target::GpuTarget* usual = system.gpu_of(system.listed.front());
+  return usual && usual->vta;
+}
+
 std::vector<passes::Group> optimize_for(const target::System& system, graph::Graph& graph,
                                         const CompileOptions& options, const Linkage& linkage,
                                         Journal& journal, Report& report) {
@@ -75,18 +90,16 @@ std::vector<passes::Group> optimize_for(const target::System& system, graph::Gra
   std::vector<passes::Group> groups =
       passes::optimize(graph, processors.devices(), observer_for(journal), options.ties,
                        partitioner.has_work() ? partition : nullptr);
-  if (options.partition.report) report.partition = *options.partition.report;
-  report.warnings = options.partition.warnings;
+  if (is_for_vta(system) && !has_kernels(groups, /*on_host=*/false)) {
+ throw unsupported("no layer of this model can run on VTA{}{}. Quantise the float model first, with `tilery quantize --scales power-of-two`", processors.refusals().empty() ? "" : ": ", processors.refusals().empty() ? "" : processors.refusals().front());
+ }
+ if (options.partition.report) report.partition = *options.partition.report;
+  report.warnings = concatenated(processors.refusals(), options.partition.warnings);
   if (!options.partition.report) report.warnings = concatenated(report.warnings, partitioner.warnings());
   return groups;
 }
 
-bool has_host_kernels(const std::vector<passes::Group>& groups) {
-  return std::ranges::any_of(groups, [](const passes::Group& group) {
-    return (group.kind == passes::Group::Kind::Kernel && is_host(group.device)) ||
-           std::ranges::any_of(group.regions, has_host_kernels);
-  });
-}
+
 
 }  // namespace
 
@@ -112,6 +125,8 @@ Compilation::Compilation(const ModelSource& source, CompileOptions options,
     : options_(std::move(options)), systems_(std::move(systems)) {
   Journal journal(options_, report_);
   journal.phase("import", 0.02, [&] { graph_ = import_model(source, options_); });
+  // The host must round as the accelerator does, or results would depend on where a layer runs.
+  const bool changes_ties = is_for_vta(systems_.front()) && std::exchange(options_.ties, ops::Ties::Up) != ops::Ties::Up;
   journal.phase("count", 0.03, [&] { nominal_.emplace(graph_); });
   // The passes choose algorithms, and those decide the weights. So they run once, for the best variant.
   journal.phase("optimize", kShareOfPasses, [&] {
@@ -119,12 +134,14 @@ Compilation::Compilation(const ModelSource& source, CompileOptions options,
                   ? passes::keep_as_written(graph_, options_.ties)
                   : optimize_for(systems_.front(), graph_, options_, linkage, journal, report_);
   });
-  const auto differs = [&](const target::System& system) {
+  if (changes_ties && std::ranges::any_of(graph_.nodes, [](const auto& node) { return node->op.template as<vta::PackedConv>(); }))
+ report_.warnings.emplace_back("VTA rounds ties up, where ONNX rounds them to even; `--ties up` accepts that, and gives the same results on a CPU");
+ const auto differs = [&](const target::System& system) {
     return system.host.variant.needs.architecture != systems_.front().host.variant.needs.architecture;
   };
   if (!report_.partition.regions.empty() && std::ranges::any_of(systems_, differs))
     throw unsupported("with other back ends, all variants must have one architecture");
-  if (!has_host_kernels(groups_)) systems_.front().ask_nothing_of_host();
+  if (!has_kernels(groups_, /*on_host=*/true)) systems_.front().ask_nothing_of_host();
 }
 
 void Compilation::define_kernels(KernelSet& kernels) const {

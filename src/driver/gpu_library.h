@@ -21,7 +21,7 @@ class GpuLibrary {
 
  private:
   const target::GpuTarget& target_;
-  const gpu::Dialect& dialect_;
+  const gpu::Dialect* dialect_;  // null for VTA, whose grids are binary already
   Journal& journal_;
   runtime::GpuCode code_;
   std::vector<std::string> functions_;           // of each image

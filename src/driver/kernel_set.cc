@@ -1,5 +1,6 @@
 #include "driver/kernel_set.h"
 
+#include <numeric>
 #include <utility>
 
 #include "backend/c/backend.h"
@@ -8,6 +9,8 @@
 #include "backend/cpu/rules.h"
 #include "backend/gpu/codegen.h"
 #include "backend/gpu/rules.h"
+#include "backend/vta/lower.h"
+#include "backend/vta/rules.h"
 #include "driver/gpu_library.h"
 #include "driver/peak_kernels.h"
 #include "expr/simplify.h"
@@ -58,10 +61,18 @@ bool has_other_widths(const loop::Function& function) {
   return found;
 }
 
+// To the runtime, a program for VTA is a grid of one thread.
+gpu::GridSource as_grid(const loop::Function& function, std::string program) {
+  std::vector<int64_t> buffers(function.inputs.size() + function.outputs.size());
+  std::iota(buffers.begin(), buffers.end(), 0);
+  return {{.name = function.name, .buffer_count = std::ssize(buffers)}, std::move(program), 1, buffers};
+}
+
 }  // namespace
 
 loop::Schedule Kernel::apply_rules(const loop::Chooser& chooser) const {
   if (c) return c::schedule_for_c(reference, *c);
+ if (gpu && gpu->vta) return vta::schedule_for_vta(reference, *gpu->vta, chooser);
   return gpu ? gpu::schedule_for_gpu(reference, *gpu, chooser)
              : cpu::schedule_for_cpu(reference, cpu->hardware, chooser);
 }
@@ -149,10 +160,16 @@ void KernelSet::lower(Journal& journal, double done_after) {
       if (journal.dumps()) dump(journal, kernel, fmt::format("{}-{}.txt", number++, pass), to_string(after));
     };
     try {
-      kernel.lowered = kernel.gpu ? gpu::lower(scheduled, *kernel.gpu, observe)
-                       : kernel.c ? c::lower(scheduled, observe)
-                                  : loop::lower(scheduled, observe);
-      if (kernel.gpu) kernel.grids = gpu::print(kernel.lowered.function, *kernel.gpu);
+      if (kernel.gpu && kernel.gpu->vta) {
+   const runtime::vta::Program program = vta::lower(scheduled, *kernel.gpu->vta);
+   if (journal.dumps()) dump(journal, kernel, "2-instructions.txt", disassemble(program));
+   kernel.grids = {as_grid(scheduled, serialize(program, kernel.gpu->vta->config))};
+ } else if (kernel.gpu) {
+   kernel.lowered = gpu::lower(scheduled, *kernel.gpu, observe);
+   kernel.grids = gpu::print(kernel.lowered.function, *kernel.gpu);
+ } else {
+   kernel.lowered = kernel.c ? c::lower(scheduled, observe) : loop::lower(scheduled, observe);
+ }
     } catch (const Error& error) {
       throw error.within(kernel.place);
     }
@@ -236,7 +253,7 @@ std::vector<runtime::GpuCode> KernelSet::compile_for_gpus(Journal& journal, doub
         kernel.launches.push_back({library.add(grid, std::filesystem::path(title_) / kernel.reference.name),
                                    grid.buffers, grid.has_checks});
     }
-    for (const gpu::GridSource& grid : gpu_peak_grids(target))
+    for (const gpu::GridSource& grid : target.vta ? std::vector<gpu::GridSource>() : gpu_peak_grids(target))
       library.add(grid, std::filesystem::path(title_) / "peaks");
     codes.push_back(
         library.compile(fmt::format("generate {} for {}", title_, target.name()), done_after, policy_.cache));

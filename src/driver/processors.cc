@@ -1,5 +1,7 @@
 #include "driver/processors.h"
 
+#include "backend/gpu/backend.h"
+#include "backend/vta/backend.h"
 #include "runtime/placement.h"
 
 namespace tilery::driver {
@@ -7,13 +9,16 @@ namespace tilery::driver {
 Processors::Processors(const target::System& system, const CompileOptions& options)
     : native_(system.host.hardware, options.winograd),
       host_(system.c ? static_cast<const graph::Backend&>(source_) : native_),
-      gpus_(system.gpus.begin(), system.gpus.end()),
+      
       devices_(host_) {
-  devices_.usual = system.listed.front();
+  for (const target::GpuTarget& gpu : system.gpus) {
+ if (gpu.vta) { gpus_.push_back(std::make_unique<vta::Backend>(gpu.vta->config, host_, refusals_)); } else { gpus_.push_back(std::make_unique<gpu::Backend>(gpu)); }
+ }
+ devices_.usual = system.listed.front();
   devices_.named = [&system](std::string_view spelling) { return system.device_named(spelling); };
   devices_.backend_of = [this](const runtime::VirtualDevice& device) -> const graph::Backend& {
     if (is_host(device)) return host_;
-    return gpus_[device.code];
+    return *gpus_[device.code];
   };
   devices_.pins = options.pins;
 }

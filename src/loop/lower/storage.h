@@ -12,6 +12,7 @@ struct Storage {
   bool is_per_worker = false;  // or per thread of a GPU
   Indices origin;
   Shape shape;
+  Shape used;  // of that, in one iteration
   MemoryScope scope = MemoryScope::Global;
 };
 
