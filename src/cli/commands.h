@@ -77,6 +77,7 @@ struct InspectCommand {
   std::string artifact;
   bool json = false;
   bool plan = false;
+  bool instructions = false;
   bool verify_weights = false;
 };
 void inspect(const InspectCommand& command);

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "runtime/gpu/gpu.h"
 #include "runtime/placement.h"
+#include "runtime/vta/program.h"
 #include "support/error.h"
 #include "support/lists.h"
 #include "support/text.h"
@@ -62,6 +63,19 @@ size_t size_of(const GpuCode& code) {
   return bytes;
 }
 
+// Each VTA kernel's name and listing.
+Properties listings_of(const Artifact& artifact, size_t variant) {
+  Properties listings;
+  for (const GpuCode& code : artifact.gpu_codes(variant)) {
+    if (code.kind != "vta") continue;
+    for (const Grid& grid : code.grids) {
+      listings.emplace_back(
+          grid.name, disassemble(vta::parse_image(bytes_of(code.images[grid.image].contents)).program));
+    }
+  }
+  return listings;
+}
+
 Json to_json(const Properties& properties) {
   Json json = Json::object();
   for (const auto& [key, value] : properties) json[key] = value;
@@ -81,7 +95,7 @@ Json to_json(const std::vector<TensorInfo>& tensors) {
   return json;
 }
 
-Json variant_json(const Artifact& artifact, size_t index, bool with_plan) {
+Json variant_json(const Artifact& artifact, size_t index, const InspectCommand& command) {
   const Variant& variant = artifact.manifest().variants[index];
   const Plan& plan = artifact.plan(index);
   Json calls = Json::array();
@@ -111,11 +125,12 @@ Json variant_json(const Artifact& artifact, size_t index, bool with_plan) {
             {"default_device", to_string(plan.devices[plan.default_device])},
             {"calls", calls},
             {"copies", copies}};
-  if (with_plan) json["plan"] = disassemble(plan, artifact.manifest().entries);
+  if (command.plan) json["plan"] = disassemble(plan, artifact.manifest().entries);
+  if (command.instructions) json["instructions"] = to_json(listings_of(artifact, index));
   return json;
 }
 
-void print_json(const Artifact& artifact, bool with_plan) {
+void print_json(const Artifact& artifact, const InspectCommand& command) {
   const Manifest& manifest = artifact.manifest();
   const Signature& signature = manifest.entries.front();
   Json dimensions = Json::array();
@@ -129,7 +144,7 @@ void print_json(const Artifact& artifact, bool with_plan) {
     constants.push_back({{"name", name}, {"bytes", size}, {"late", is_late}});
   Json variants = Json::array();
   for (size_t i = 0; i < manifest.variants.size(); ++i)
-    variants.push_back(variant_json(artifact, i, with_plan));
+    variants.push_back(variant_json(artifact, i, command));
   const Json json{{"version", 1},
                   {"producer", manifest.producer},
                   {"inputs", to_json(signature.inputs)},
@@ -150,7 +165,7 @@ void print_row(std::string_view label, fmt::format_string<Args...> format, Args&
   std::cout << fmt::format("{:<10} {}\n", label, printable(fmt::format(format, std::forward<Args>(args)...)));
 }
 
-void print_variant(const Artifact& artifact, size_t index, bool with_plan) {
+void print_variant(const Artifact& artifact, size_t index, const InspectCommand& command) {
   const Variant& variant = artifact.manifest().variants[index];
   const Plan& plan = artifact.plan(index);
   std::cout << '\n';
@@ -171,10 +186,13 @@ void print_variant(const Artifact& artifact, size_t index, bool with_plan) {
               comma_list(site.nodes, printable));
   }
   for (const auto& [from, to] : copies_of(plan)) print_row("copy", "from {} to {}", from, to);
-  if (with_plan) std::cout << '\n' << disassemble(plan, artifact.manifest().entries);
+  if (command.plan) std::cout << '\n' << disassemble(plan, artifact.manifest().entries);
+  if (!command.instructions) return;
+  for (const auto& [name, listing] : listings_of(artifact, index))
+    std::cout << '\n' << printable(name) << ":\n" << listing;
 }
 
-void print_text(const Artifact& artifact, bool with_plan) {
+void print_text(const Artifact& artifact, const InspectCommand& command) {
   const Manifest& manifest = artifact.manifest();
   const Signature& signature = manifest.entries.front();
   const auto print_tensors = [](std::string_view label, const std::vector<TensorInfo>& tensors) {
@@ -192,10 +210,10 @@ void print_text(const Artifact& artifact, bool with_plan) {
   for (const std::string& library : manifest.libraries) print_row("library", "{}", library);
   print_row("weights", "{} tensors, {}", manifest.weight_count, size_text(weight_bytes(artifact)));
   for (const auto& [name, size, is_late] : constants_of(artifact)) {
-    if (with_plan || is_late)
+    if (command.plan || is_late)
       print_row("constant", "{}: {}{}", name, size_text(size), is_late ? ", bound at load" : "");
   }
-  for (size_t i = 0; i < manifest.variants.size(); ++i) print_variant(artifact, i, with_plan);
+  for (size_t i = 0; i < manifest.variants.size(); ++i) print_variant(artifact, i, command);
 }
 
 }  // namespace
@@ -203,7 +221,7 @@ void print_text(const Artifact& artifact, bool with_plan) {
 void inspect(const InspectCommand& command) {
   const Artifact artifact(command.artifact);
   if (command.verify_weights) artifact.verify_weights();
-  (command.json ? print_json : print_text)(artifact, command.plan);
+  (command.json ? print_json : print_text)(artifact, command);
 }
 
 }  // namespace tilery::cli

@@ -235,6 +235,7 @@ void add_inspect(CLI::App& parent) {
   app.add_option("artifact", command->artifact, "The .tly file")->required();
   app.add_flag("--json", command->json, "Print JSON");
   app.add_flag("--plan", command->plan, "Include the plan's bytecode");
+  app.add_flag("--instructions", command->instructions, "Disassemble the kernels that run on VTA");
   app.add_flag("--verify-weights", command->verify_weights, "Check the weights' checksums too");
   app.callback([command] { inspect(*command); });
 }

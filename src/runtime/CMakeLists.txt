@@ -9,7 +9,7 @@ file(GLOB rpc CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} rpc/*.cc)
 tilery_leave_out(tilery_runtime ${c_api} ${rpc})
 # These run once for each model, and the runtime should stay small.
 if(CMAKE_BUILD_TYPE STREQUAL Release)
-  set_property(SOURCE manifest.cc module.cc cpu_count.cc APPEND PROPERTY COMPILE_OPTIONS -Os)
+  set_property(SOURCE bytecode.cc manifest.cc module.cc cpu_count.cc APPEND PROPERTY COMPILE_OPTIONS -Os)
 endif()
 
 # Apart, so that the runtime's core needs no cryptographic library.

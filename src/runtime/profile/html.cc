@@ -14,7 +14,8 @@ constexpr std::string_view kPlaceholder = "{{report}}";
 std::string to_html(const Report& report) {
   const size_t place = kPage.find(kPlaceholder);
   std::string page(kPage.substr(0, place));
-  for (const char c : to_json(report)) {
+  // It does not draw activities, which may be very many.
+  for (const char c : to_json({report.calls, report.device_metrics, report.configuration})) {
     if (c == '<') {
       page += "\\u003c";
     } else {

@@ -57,6 +57,10 @@ Report read_report(const Json& json) {
     report.calls.push_back(read_metrics(call));
   for (const auto& [device, totals] : json.at("device_metrics").get_ref<const Json::object_t&>())
     report.device_metrics[printable(device)] = read_metrics(totals);
+  if (json.contains("activities")) {
+    for (const Json& activity : json.at("activities").get_ref<const Json::array_t&>())
+      report.activities.push_back(read_metrics(activity));
+  }
   return report;
 }
 
@@ -74,6 +78,7 @@ std::string to_json(const Report& report) {
             {"configuration", write(report.configuration)}};
   for (const Metrics& call : report.calls) json["calls"].push_back(write(call));
   for (const auto& [device, totals] : report.device_metrics) json["device_metrics"][device] = write(totals);
+  for (const Metrics& activity : report.activities) json["activities"].push_back(write(activity));
   json["kinds"] = kinds;
   return json.dump(1) + '\n';
 }
@@ -93,7 +98,8 @@ Report parse_report(std::string_view json) {
   }
 }
 
-// Each device is a thread. Whole nanoseconds, which is what viewers keep, stop neighbours from overlapping.
+// Each device, and each part of one, is a thread. Whole nanoseconds, which is what viewers keep, stop
+// neighbours from overlapping.
 std::string to_trace(const Report& report) {
   const auto nanoseconds = [](double microseconds) { return std::round(microseconds * 1000); };
   const auto number_in = [](const Metrics& call, const char* name, double otherwise) {
@@ -103,7 +109,7 @@ std::string to_trace(const Report& report) {
       Json::array({{{"ph", "M"}, {"pid", 1}, {"name", "process_name"}, {"args", {{"name", "tilery"}}}}});
   std::vector<Json> devices;
   double end = 0;
-  for (const Metrics& call : report.calls) {
+  const auto add_event = [&](const Metrics& call, const char* category) {
     const Json values = write_values(call);
     const Json device = values.value(column::kDevice, Json("device"));
     const size_t thread = position_of(devices, device) + 1;
@@ -118,7 +124,7 @@ std::string to_trace(const Report& report) {
     events.push_back({{"ph", "X"},
                       {"pid", 1},
                       {"tid", thread},
-                      {"cat", "kernel"},
+                      {"cat", category},
                       {"name", values.value(column::kName, Json("call"))},
                       {"ts", timestamp},
                       {"dur", (nanoseconds(end) - nanoseconds(start)) / 1000},
@@ -130,7 +136,9 @@ std::string to_trace(const Report& report) {
                         {"ts", timestamp},
                         {"args", {{column::kLiveBytes, values.at(column::kLiveBytes)}}}});
     }
-  }
+  };
+  for (const Metrics& call : report.calls) add_event(call, "kernel");
+  for (const Metrics& activity : report.activities) add_event(activity, "activity");
   const Json trace{
       {"traceEvents", events},
       {"displayTimeUnit", "ms"},

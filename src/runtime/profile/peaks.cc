@@ -6,6 +6,7 @@
 #include <array>
 #include <chrono>
 
+#include "runtime/vta/cycles.h"
 #include "support/error.h"
 
 namespace tilery::runtime {
@@ -46,6 +47,14 @@ double fastest(int64_t work_per_pass, int repeats, const std::function<Seconds(i
 
 Error no_peak_kernels() {
   return unsupported("the artifact has no kernels that measure the peaks; compile the model again");
+}
+
+// Its times come from a model, and so do its peaks.
+Peaks modelled_peaks(const vta::Config& config) {
+  const double hertz = 1 / seconds_of(1, config);
+  const int64_t bus_bytes = board_of(config).bus_bits / 8;
+  return {hertz * static_cast<double>(2 * config.batch() * config.block() * config.block()),
+          {{0, hertz * static_cast<double>(bus_bytes)}}};
 }
 
 class PeakMeter {
@@ -136,6 +145,7 @@ Peaks measure_peaks(const Model& model, const Notes& notes) {
 }
 
 Peaks measure_gpu_peaks(const DeviceSet::Member& device, const Notes& notes) {
+  if (device.code->kind == "vta") return modelled_peaks(vta::config_of_model(device.code->architecture));
   const int64_t step_bytes = notes.gpu_memory_peak.work_per_step;
   if (notes.gpu_compute_peak.work_per_step <= 0 || step_bytes <= 0 || step_bytes > kSmallestGpuWorkingSet)
     throw no_peak_kernels();

@@ -9,6 +9,7 @@
 
 #include "runtime/profile/roofline.h"
 #include "runtime/profile/survey.h"
+#include "runtime/profile/vta_log.h"
 #include "support/error.h"
 #include "support/lists.h"
 #include "support/text.h"
@@ -66,7 +67,7 @@ struct Length {
 
 // The length of each part of a run: the VM's work and a call in turn, ending with the VM. A GPU's call counts
 // for what its own clock says, and not for the wait.
-std::vector<double> time_one_run(Runner& runner, size_t calls) {
+std::vector<double> time_one_run(Runner& runner, size_t calls, VtaLog& log) {
   std::vector<double> parts(2 * calls + 1);
   parts.clear();  // and so into pages that are already touched
   SteadyClock::time_point last = SteadyClock::now();
@@ -77,6 +78,7 @@ std::vector<double> time_one_run(Runner& runner, size_t calls) {
   runner.run([&](const PendingCall& call) {
     end_part();
     if (call.on_gpu) {
+      log.start_call(parts.size() / 2);
       parts.push_back(time_on_gpu(*call.on_gpu));
       last = SteadyClock::now();
       return 0;
@@ -86,6 +88,7 @@ std::vector<double> time_one_run(Runner& runner, size_t calls) {
     return status;
   });
   end_part();
+  log.stop();
   require_same_calls(parts.size() == 2 * calls + 1);
   return parts;
 }
@@ -97,7 +100,7 @@ struct TypicalRun {
 
 // A typical length is the mean over the middle half of the runs. Those add up to a typical run, which medians
 // do not: each would drop its own interruptions.
-TypicalRun time_runs(Runner& runner, size_t calls, int runs) {
+TypicalRun time_runs(Runner& runner, size_t calls, int runs, VtaLog& log) {
   struct Timeline {
     std::vector<double> parts;
     double whole;
@@ -105,7 +108,7 @@ TypicalRun time_runs(Runner& runner, size_t calls, int runs) {
   };
   std::vector<Timeline> timelines;
   for (int run = 0; run < runs; ++run) {
-    std::vector<double> parts = time_one_run(runner, calls);
+    std::vector<double> parts = time_one_run(runner, calls, log);
     const double whole = std::accumulate(parts.begin(), parts.end(), 0.0);
     timelines.push_back({std::move(parts), whole, runner.traffic().seconds});
   }
@@ -342,10 +345,12 @@ Report profile(const Model& model, std::span<const TensorView> inputs, const Pro
   Runner runner(model, model.thread_pool(), inputs, options.poll);
   const std::vector<SurveyedCall> calls = survey(runner, notes.entries.front(), options.roofline);
   runner.warm_up(options.warmup);
-  const TypicalRun typical = time_runs(runner, calls.size(), options.runs);
+  VtaLog log;  // of the first timed run, since all count alike
+  const TypicalRun typical = time_runs(runner, calls.size(), options.runs, log);
   Report report = timed_report(model, calls, typical.parts);
   report.configuration = configuration_of(model, inputs, options);
   describe_gpus(model, typical.traffic, report.configuration);
+  log.add_to(report);
   if (options.roofline) add_roofline(report, calls, peaks_for(model, notes, calls));
   for (Collector* collector : options.collectors) {
     Collection collection(*collector, model, inputs, options);
