@@ -7,7 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 set(package_dir ${CMAKE_CURRENT_BINARY_DIR}/tilery)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${package_dir})
 nanobind_add_module(_runtime NB_SUPPRESS_WARNINGS bindings/runtime.cc bindings/device.cc bindings/executor.cc
-  bindings/profile.cc bindings/remote.cc bindings/tensor.cc)
+  bindings/profile.cc bindings/remote.cc bindings/tensor.cc bindings/vta.cc)
 target_link_libraries(_runtime PRIVATE tilery_rpc)
 nanobind_add_module(_compiler NB_SUPPRESS_WARNINGS bindings/backends.cc bindings/compiler.cc bindings/graph.cc bindings/modules.cc bindings/target.cc
   bindings/te.cc bindings/tune.cc)

@@ -111,6 +111,7 @@ NB_MODULE(_runtime, module) {
   bind_executor(module);
   bind_profiler(module);
   bind_remote(module);
+  bind_vta(module);
 
   nb::class_<Runnable>(module, "Model")
       .def("run", run)

@@ -84,5 +84,6 @@ void bind_tensor(nb::module_& module);
 void bind_executor(nb::module_& module);
 void bind_profiler(nb::module_& module);
 void bind_remote(nb::module_& module);
+void bind_vta(nb::module_& module);
 
 }  // namespace tilery::python

@@ -8,7 +8,7 @@ outputs = tilery.load("model.tly").run({"input_ids": ids})
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from tilery import backends, profiling, target
+from tilery import backends, profiling, target, vta
 from tilery._compile import compile
 from tilery._device import Device, devices
 from tilery._emit import emit
@@ -68,6 +68,7 @@ __all__ = [
     "target",
     "te",
     "tune",
+    "vta",
     "wrap",
 ]
 

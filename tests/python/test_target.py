@@ -31,7 +31,11 @@ KINDS = {
     "sycl": (36, "sycl gpu", {"max_num_threads": 64, "texture_spatial_limit": 16384}),
     "metal": (8, "metal gpu", {"thread_warp_size": 16, "max_function_args": 31}),
     "hexagon": (16, "hexagon cpu", {}),
-    "vta": (12, "vta cpu", {"model": "sim_1x16_i8w8a32_15_15_18_17", "virtual-threads": True, "tokens": True}),
+    "vta": (
+        12,
+        "vta cpu",
+        {"model": "sim_1x16_i8w8a32_15_15_18_17", "virtual-threads": True, "tokens": True},
+    ),
     "ext_dev": (12, "", {}),
     "composite": (1, "", {}),
 }
