@@ -79,7 +79,7 @@ TEST(VtaIsa, MovesAFieldThatWouldCrossBit64) {
 }
 
 TEST(VtaIsa, DecodesWhatItEncodesOnEveryDesign) {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(1);
   const auto below = [&](int64_t count) {
     return static_cast<int64_t>(random() % static_cast<uint64_t>(count));
   };
