@@ -29,7 +29,9 @@ class Steps:
 def convolve(x: Integers, w: Integers, strides: list[int], dilations: list[int], pads: list[int]) -> Integers:
     rank = x.ndim - 2
     x = np.pad(x, [(0, 0), (0, 0), *zip(pads[:rank], pads[rank:], strict=True)])
-    counts = [(x.shape[2 + d] - (w.shape[2 + d] - 1) * dilations[d] - 1) // strides[d] + 1 for d in range(rank)]
+    counts = [
+        (x.shape[2 + d] - (w.shape[2 + d] - 1) * dilations[d] - 1) // strides[d] + 1 for d in range(rank)
+    ]
     sums = np.zeros((x.shape[0], *counts, w.shape[0]))
     for tap in product(*map(range, w.shape[2:])):
         starts = [t * d for t, d in zip(tap, dilations, strict=True)]
@@ -68,21 +70,36 @@ class IntegerNet:
         return self.node("DequantizeLinear", x.name, np.float32(2.0**x.exponent), np.int8(x.zero_point))
 
     def quantize(
-        self, real: str, sums: Integers, exponent: int, shift: int | None = None, relu: bool = False, zero_point: int = 0
+        self,
+        real: str,
+        sums: Integers,
+        exponent: int,
+        shift: int | None = None,
+        relu: bool = False,
+        zero_point: int = 0,
     ) -> Steps:
         """Without a shift, a few of the results saturate."""
         shift = max(int(2 * sums.std()).bit_length() - 7, 0) if shift is None else shift
         steps = (sums + (1 << shift >> 1)) >> shift if shift >= 0 else sums << -shift
         steps = np.clip(steps + zero_point, zero_point if relu else -128, 127)
         scale = np.float32(2.0 ** (exponent + shift))
-        name = self.node("QuantizeLinear", self.node("Relu", real) if relu else real, scale, np.int8(zero_point))
+        name = self.node(
+            "QuantizeLinear", self.node("Relu", real) if relu else real, scale, np.int8(zero_point)
+        )
         return Steps(name, steps, exponent + shift, zero_point)
 
-    def parameters(self, x: Steps, shape: tuple[int, ...], outputs: int) -> tuple[Integers, Integers, str, str]:
+    def parameters(
+        self, x: Steps, shape: tuple[int, ...], outputs: int
+    ) -> tuple[Integers, Integers, str, str]:
         """Weights whose step is 2**-7, and a bias; and both as real tensors."""
         w, bias = self.random(*shape), self.random(outputs) * 97
         real_w = self.node("DequantizeLinear", w.astype(np.int8), np.float32(2.0**-7))
-        return w, bias, real_w, self.node("DequantizeLinear", bias.astype(np.int32), np.float32(2.0 ** (x.exponent - 7)))
+        return (
+            w,
+            bias,
+            real_w,
+            self.node("DequantizeLinear", bias.astype(np.int32), np.float32(2.0 ** (x.exponent - 7))),
+        )
 
     def conv(
         self,
@@ -95,7 +112,11 @@ class IntegerNet:
         **result: Any,
     ) -> Steps:
         ones = [1] * len(kernel)
-        window = {"strides": strides or ones, "dilations": dilations or ones, "pads": pads or [k // 2 for k in kernel] * 2}
+        window = {
+            "strides": strides or ones,
+            "dilations": dilations or ones,
+            "pads": pads or [k // 2 for k in kernel] * 2,
+        }
         w, bias, real_w, real_bias = self.parameters(x, (outputs, x.steps.shape[1], *kernel), outputs)
         sums = convolve(x.centered, w, **window) + bias.reshape(-1, *ones)
         real = self.node("Conv", self.real(x), real_w, real_bias, **window)

@@ -49,7 +49,9 @@ def count(layer: Layer, design: str, threads: bool = True) -> tuple[int, int]:
     net = IntegerNet()
     x = net.input(1, layer.inputs, layer.side, layer.side)
     y = net.conv(x, layer.outputs, [layer.kernel] * 2, [layer.stride] * 2, relu=True)
-    model = tilery.compile(net.model(y), f"vta -model={design} -virtual-threads={int(threads)}", ties="up").load()
+    model = tilery.compile(
+        net.model(y), f"vta -model={design} -virtual-threads={int(threads)}", ties="up"
+    ).load()
     vta.clear_stats()
     np.testing.assert_array_equal(model.run(net.inputs)[y.name], y.steps)
     return vta.stats()["gemm_counter"], vta.stats()["cycle_count"]
@@ -58,7 +60,13 @@ def count(layer: Layer, design: str, threads: bool = True) -> tuple[int, int]:
 def layers_table() -> str:
     def cells(counted: tuple[int, ...]) -> list[str]:
         steps, threaded, plain = counted
-        return [f"{steps:,}", f"{threaded:,}", f"{steps / threaded:.1%}", f"{plain:,}", f"{steps / plain:.1%}"]
+        return [
+            f"{steps:,}",
+            f"{threaded:,}",
+            f"{steps / threaded:.1%}",
+            f"{plain:,}",
+            f"{steps / plain:.1%}",
+        ]
 
     rows, total = [], np.zeros(3, np.int64)
     for name, layer in LAYERS.items():
@@ -66,7 +74,14 @@ def layers_table() -> str:
         shape = f"{layer.side}², {layer.inputs} to {layer.outputs}, {layer.kernel}×{layer.kernel} by {layer.stride}"  # noqa: RUF001
         rows.append([name, shape, str(layer.uses), *cells(counted)])
         total += np.array(counted) * layer.uses * (layer.kernel == 3)
-    rows.append(["All 3×3", "", str(sum(layer.uses for layer in LAYERS.values() if layer.kernel == 3)), *cells(tuple(total))])  # noqa: RUF001
+    rows.append(
+        [
+            "All 3×3",
+            "",
+            str(sum(layer.uses for layer in LAYERS.values() if layer.kernel == 3)),
+            *cells(tuple(total)),
+        ]
+    )  # noqa: RUF001
     return table(["Layer", "Shape", "Uses", "GEMM steps", "Cycles", "Busy", "Without threads", "Busy"], rows)
 
 
@@ -90,15 +105,23 @@ def plot(curves: dict[int, list[tuple[float, float]]]) -> str:
     across, down = (range(math.floor(min(logs)), math.ceil(max(logs)) + 1) for logs in (xs, ys))
 
     def place(size: float, cycles: float) -> tuple[float, float]:
-        x, y = (math.log2(size) - across[0]) / (len(across) - 1), (down[-1] - math.log2(cycles)) / (len(down) - 1)
+        x, y = (
+            (math.log2(size) - across[0]) / (len(across) - 1),
+            (down[-1] - math.log2(cycles)) / (len(down) - 1),
+        )
         return left + width * x, top + height * y
 
     parts = [text(left, 20, "Millions of modelled cycles for the 19 inner convolutions of ResNet-18")]
     for log in down:
         y = place(1, 2**log)[1]
-        parts += [f'<path d="M{left} {y:.0f}h{width}" stroke="#ddd"/>', text(left - 8, y + 4, f"{2**log:g}", "end")]
+        parts += [
+            f'<path d="M{left} {y:.0f}h{width}" stroke="#ddd"/>',
+            text(left - 8, y + 4, f"{2**log:g}", "end"),
+        ]
     parts += [text(place(2**log, 1)[0], top + height + 18, f"{2**log:g}", "middle") for log in across]
-    parts.append(text(left + width / 2, top + height + 38, "KiB of buffers for inputs, weights and sums", "middle"))
+    parts.append(
+        text(left + width / 2, top + height + 38, "KiB of buffers for inputs, weights and sums", "middle")
+    )
     for colour, (block, points) in zip(COLOURS, curves.items(), strict=True):
         placed = [place(*point) for point in points]
         line = " ".join(f"{x:.0f},{y:.0f}" for x, y in placed)

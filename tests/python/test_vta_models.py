@@ -22,7 +22,9 @@ DESIGNS = {
 }
 
 
-def compile_for(net: IntegerNet, *outputs: Steps, design: str = DEFAULT, options: str = "", **more) -> tilery.Artifact:
+def compile_for(
+    net: IntegerNet, *outputs: Steps, design: str = DEFAULT, options: str = "", **more
+) -> tilery.Artifact:
     return tilery.compile(net.model(*outputs), f"vta -model={design} {options}", ties="up", **more)
 
 
@@ -46,7 +48,9 @@ def random_layer(net: IntegerNet, r: Random) -> Steps:
         x = net.input(*rows, r.choice([1, 16, 50, 300]), zero_point=r.choice([0, -7]))
         return net.dense(x, r.choice([1, 10, 64, 150]), **result)
     rank = r.choice([1, 2, 2, 2, 2, 3])
-    kernel, strides, dilations = ([r.choice(some) for _ in range(rank)] for some in ([1, 2, 3, 3, 5], [1, 1, 2, 3], [1, 1, 1, 2]))
+    kernel, strides, dilations = (
+        [r.choice(some) for _ in range(rank)] for some in ([1, 2, 3, 3, 5], [1, 1, 2, 3], [1, 1, 1, 2])
+    )
     sides = [(k - 1) * d + r.randint(1, 40 // rank**2 + 2) for k, d in zip(kernel, dilations, strict=True)]
     x = net.input(r.choice([1, 1, 2, 3]), r.choice([4, 16, 21, 70]), *sides)
     pads = [r.choice([0, 1, 1, 2, 17 if rank < 3 else 1]) for _ in range(2 * rank)]
@@ -104,7 +108,9 @@ def test_rounding_does_not_overflow_a_sum_that_fills_32_bits() -> None:
     net = IntegerNet()
     x, bias = net.input(2, 1, exponent=0), np.array([2**31 - 2**16, 2**16 - 2**31, 2**27, -(2**27)])
     w = net.node("DequantizeLinear", np.zeros((1, 4), np.int8), np.float32(1))
-    real = net.node("Add", net.node("MatMul", net.real(x), w), net.node("DequantizeLinear", np.int32(bias), np.float32(1)))
+    real = net.node(
+        "Add", net.node("MatMul", net.real(x), w), net.node("DequantizeLinear", np.int32(bias), np.float32(1))
+    )
     y = net.quantize(real, np.stack([bias, bias]), 0, shift=28)
     assert y.steps[0].tolist() == [8, -8, 1, 0]
     check(compile_for(net, y), net, y)
@@ -123,7 +129,9 @@ def counters_of(artifact: tilery.Artifact, net: IntegerNet, y: Steps) -> dict[st
 
 def test_layer_c2_takes_no_step_too_many_and_virtual_threads_hide_its_transfers() -> None:
     net, y = layer_c2()
-    threaded, plain = (counters_of(compile_for(net, y, options=f"-virtual-threads={on}"), net, y) for on in (1, 0))
+    threaded, plain = (
+        counters_of(compile_for(net, y, options=f"-virtual-threads={on}"), net, y) for on in (1, 0)
+    )
     assert threaded["gemm_counter"] == plain["gemm_counter"] == 451_584
     assert threaded["out_store_nbytes"] == 64 * 56 * 56
     assert threaded["cycle_count"] < plain["cycle_count"]

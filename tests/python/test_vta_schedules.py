@@ -28,9 +28,13 @@ class Product:
         scaled = te.compute(shape, lambda *at: te.maximum(sums[at] >> 9, -100), "scaled")
         self.kernel = te.Kernel([x, w], te.compute(shape, lambda *at: scaled[at].astype("int8"), "y"))
         self.arrays = random(*x.shape, dtype=np.int8), random(*w.shape, dtype=np.int8)
-        self.expected = np.maximum(np.einsum("mkbi,nkci->mnbc", *map(np.int64, self.arrays)) >> 9, -100).astype(np.int8)
+        self.expected = np.maximum(
+            np.einsum("mkbi,nkci->mnbc", *map(np.int64, self.arrays)) >> 9, -100
+        ).astype(np.int8)
 
-    def schedule(self, rows: int = 4, tail: str = "shrink", threads: int = 1, mock: tuple[str, ...] = ()) -> te.Schedule:
+    def schedule(
+        self, rows: int = 4, tail: str = "shrink", threads: int = 1, mock: tuple[str, ...] = ()
+    ) -> te.Schedule:
         s = te.Schedule(self.kernel)
         piece, _ = s.split("y.i0", rows, tail)
         if threads > 1:
@@ -42,14 +46,23 @@ class Product:
         s.reorder(ko, m, n, b, c)
         for block in "x_buf", "w_buf":
             s.compute_at(block, ko)
-        return marked(s, mock, x_buf=(INPUT, "dma_copy"), w_buf=(WEIGHT, "dma_copy"), sums=(ACCUMULATOR, "gemm"), scaled=(ACCUMULATOR, "alu"))
+        return marked(
+            s,
+            mock,
+            x_buf=(INPUT, "dma_copy"),
+            w_buf=(WEIGHT, "dma_copy"),
+            sums=(ACCUMULATOR, "gemm"),
+            scaled=(ACCUMULATOR, "alu"),
+        )
 
 
 def marked(s: te.Schedule, mock: tuple[str, ...] = (), **stages: tuple[str, str]) -> te.Schedule:
     for block, (scope, pragma) in (stages | {"y": ("global", "dma_copy")}).items():
         if scope != "global":
             s.set_scope(block, scope)
-        s.pragma(s.loops(block)[-3 if pragma == "gemm" else -2], f"skip_{pragma}" if block in mock else pragma)
+        s.pragma(
+            s.loops(block)[-3 if pragma == "gemm" else -2], f"skip_{pragma}" if block in mock else pragma
+        )
     return s
 
 
@@ -62,7 +75,9 @@ def test_the_page_on_vta() -> None:
 
 
 @pytest.mark.parametrize("threads", [1, 2, 3])
-@pytest.mark.parametrize(("rows", "tail"), [(1, "shrink"), (4, "shrink"), (4, "overlap"), (4, "balance"), (6, "shrink")])
+@pytest.mark.parametrize(
+    ("rows", "tail"), [(1, "shrink"), (4, "shrink"), (4, "overlap"), (4, "balance"), (6, "shrink")]
+)
 def test_a_product_is_exact_however_it_is_cut(rows: int, tail: str, threads: int) -> None:
     product = Product()
     function = te.build(product.schedule(rows, tail, threads), "vta")
@@ -108,11 +123,17 @@ def elementwise(formula, stages=(), tile=(1, 16), dtype="int32") -> tuple[te.Sch
 
 FORMULAS = {
     "add": (lambda a, b, at: a[at] + b[at], lambda a, b: a + b),
-    "chain": (lambda a, b, at: te.minimum(3 * (a[at] >> 20) - 77, b[at]) << 1, lambda a, b: np.minimum(3 * (a >> 20) - 77, b) << 1),
+    "chain": (
+        lambda a, b, at: te.minimum(3 * (a[at] >> 20) - 77, b[at]) << 1,
+        lambda a, b: np.minimum(3 * (a >> 20) - 77, b) << 1,
+    ),
     "read twice": (lambda a, b, at: (a[at] >> 3) * a[at] + b[at], lambda a, b: (a >> 3) * a + b),
     "broadcast": (lambda a, b, at: a[0, at[1], at[2], at[3]] + b[at], lambda a, b: a[:1] + b),
     "reversed": (lambda a, b, at: a[4 - at[0], at[1], at[2], at[3]] + b[at], lambda a, b: a[::-1] + b),
-    "not affine": (lambda a, b, at: b[at] + a[at[0] // 2, at[1], at[2], at[3]], lambda a, b: b + a[[0, 0, 1, 1, 2]]),
+    "not affine": (
+        lambda a, b, at: b[at] + a[at[0] // 2, at[1], at[2], at[3]],
+        lambda a, b: b + a[[0, 0, 1, 1, 2]],
+    ),
 }
 
 
@@ -136,7 +157,10 @@ def test_a_tensor_with_two_readers_is_not_overwritten() -> None:
         (lambda a, b, at: a[at] + b[at] + 40_000, "16 bits, and 40000 does not fit"),
         (lambda a, b, at: a[at] >> b[at], "shifts by a constant"),
         (lambda a, b, at: (a[at] >> 1) + (b[at] >> 1), "must be a tensor of its own"),
-        (lambda a, b, at: a[at] + b[at[0], at[1], at[2], 15 - at[3]], "b_buf must be read a whole tile at a time"),
+        (
+            lambda a, b, at: a[at] + b[at[0], at[1], at[2], 15 - at[3]],
+            "b_buf must be read a whole tile at a time",
+        ),
     ],
 )
 def test_what_the_alu_cannot_do_is_refused(formula, message: str) -> None:
@@ -153,7 +177,9 @@ def test_tiles_must_be_the_designs_and_the_board_must_have_the_instruction() -> 
 
 def test_an_overflow_gives_the_need_and_the_capacity() -> None:
     s = Product(rows=400).schedule(rows=200, threads=2)
-    with pytest.raises(tilery.InvalidInput, match=r"needs 179200 bytes of local.acc_buffer .* is 131072 bytes"):
+    with pytest.raises(
+        tilery.InvalidInput, match=r"needs 179200 bytes of local.acc_buffer .* is 131072 bytes"
+    ):
         te.build(s, "vta")
 
 

@@ -1,5 +1,7 @@
 #include "backend/vta/nest.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "backend/vta/boards.h"
@@ -31,23 +33,32 @@ std::string_view scope_name(Memory memory) {
 
 class Reader {
  public:
-  Reader(const loop::Location& location, const loop::Function& function, const Memories& memories, const Config& config)
-      : location_(location), block_(location.block()), function_(function), memories_(memories), config_(config) {
+  Reader(const loop::Location& location, const loop::Function& function, const Memories& memories,
+         const Config& config)
+      : location_(location),
+        block_(location.block()),
+        function_(function),
+        memories_(memories),
+        config_(config) {
     bind_axes(analyzer_, block_);
     bind_loops(analyzer_, location.loops);
   }
 
   Nest read() && {
-    const auto marked = std::ranges::find_if(location_.loops, [](const For* l) { return std::holds_alternative<Offloaded>(l->kind); });
+    const auto marked = std::ranges::find_if(
+        location_.loops, [](const For* l) { return std::holds_alternative<Offloaded>(l->kind); });
     if (marked == location_.loops.end() || block_.spatial.size() < 2)
-      throw invalid_input("on VTA it must be made of tiles, and have one of the pragmas {}", fmt::join(Offloaded::kNames, ", "));
+      throw invalid_input("on VTA it must be made of tiles, and have one of the pragmas {}",
+                          fmt::join(Offloaded::kNames, ", "));
     const Offloaded mark = std::get<Offloaded>((*marked)->kind);
     if (block_.combiner.has_value() != (mark.kind == Offloaded::Kind::Gemm))
       throw invalid_input("a sum of products takes the intrinsic gemm, and nothing else does");
     tile_axes_ = {&block_.spatial[block_.spatial.size() - 2], &block_.spatial.back()};
     Nest nest{.is_mock = mark.is_mock, .result = access(result(), rows(), columns())};
     switch (mark.kind) {
-      case Offloaded::Kind::Dma: nest.action = memories_.contains(block_.output) ? read_load() : read_store(); break;
+      case Offloaded::Kind::Dma:
+        nest.action = memories_.contains(block_.output) ? read_load() : read_store();
+        break;
       case Offloaded::Kind::Gemm: nest.action = read_gemm(); break;
       case Offloaded::Kind::Alu: nest.action = read_alu(); break;
     }
@@ -60,7 +71,9 @@ class Reader {
   const loop::Axis& rows() const { return *tile_axes_[0]; }
   const loop::Axis& columns() const { return *tile_axes_[1]; }
 
-  bool is_along(const Expr& index, const loop::Axis& axis) { return analyzer_.simplify(index - axis.variable) == 0; }
+  bool is_along(const Expr& index, const loop::Axis& axis) {
+    return analyzer_.simplify(index - axis.variable) == 0;
+  }
 
   // For what says which tile, and so is the same all over one.
   Expr in_loop_terms(const Expr& e) {
@@ -73,8 +86,10 @@ class Reader {
 
   Access access(const Expr& load, const loop::Axis& row, const loop::Axis& column) {
     const std::span<const Expr> indices = load.operands();
-    if (indices.size() < 2 || !is_along(indices[indices.size() - 2], row) || !is_along(indices.back(), column) ||
-        !std::ranges::equal(std::span(load.buffer().shape()).last(2), std::array{row.extent, column.extent})) {
+    if (indices.size() < 2 || !is_along(indices[indices.size() - 2], row) ||
+        !is_along(indices.back(), column) ||
+        !std::ranges::equal(std::span(load.buffer().shape()).last(2),
+                            std::array{row.extent, column.extent})) {
       throw invalid_input("{} must be read a whole tile at a time, at [..., {}, {}]", load.buffer().name(),
                           row.variable.name(), column.variable.name());
     }
@@ -90,12 +105,14 @@ class Reader {
     if (name_of(buffer.dtype()) != fmt::format("int{}", bits) || buffer.rank() < 2 ||
         buffer.shape()[buffer.rank() - 2] != height || buffer.shape().back() != config_.block()) {
       throw invalid_input("{} is {}{}, but this design needs int{}[..., {}, {}] there", buffer.name(),
-                          name_of(buffer.dtype()), expr::to_string(buffer.shape()), bits, height, config_.block());
+                          name_of(buffer.dtype()), expr::to_string(buffer.shape()), bits, height,
+                          config_.block());
     }
   }
 
   bool is_in(const Expr& load, Memory memory) const {
-    return load.op() == Op::Load && memories_.contains(load.buffer()) && memories_.at(load.buffer()) == memory;
+    return load.op() == Op::Load && memories_.contains(load.buffer()) &&
+           memories_.at(load.buffer()) == memory;
   }
 
   const Expr& require_in(const Expr& load, Memory memory) const {
@@ -107,7 +124,9 @@ class Reader {
     return load;
   }
 
-  Access accumulator(const Expr& load) { return access(require_in(load, Memory::Accumulator), rows(), columns()); }
+  Access accumulator(const Expr& load) {
+    return access(require_in(load, Memory::Accumulator), rows(), columns());
+  }
 
   void require_extended_alu(std::string_view what) const {
     if (!has_extended_alu(config_)) throw invalid_input("the board '{}' cannot {}", config_.board, what);
@@ -120,10 +139,12 @@ class Reader {
     Expr source = loop::without_cast(block_.value);
     if ((source.op() == Op::IfThenElse || source.op() == Op::Select) && source.operand(2).as_integer() == 0) {
       copy.is_data = in_loop_terms(source.operand(0));
-      source = source.dtype() == block_.output.dtype() ? loop::without_cast(source.operand(1)) : source.operand(1);
+      source =
+          source.dtype() == block_.output.dtype() ? loop::without_cast(source.operand(1)) : source.operand(1);
     }
     if (source.op() != Op::Load || !has(function_.inputs, source.buffer()))
-      throw invalid_input("DMA loads an input of the kernel, perhaps padded with zeros, and not {}", to_string(block_.value));
+      throw invalid_input("DMA loads an input of the kernel, perhaps padded with zeros, and not {}",
+                          to_string(block_.value));
     if (copy.memory == Memory::Accumulator && source.dtype() == DType::Int8) {
       require_extended_alu("load bytes into the accumulator");
       copy.memory = Memory::Accumulator8;
@@ -137,21 +158,24 @@ class Reader {
     if (!has(function_.outputs, block_.output))
       throw invalid_input("it is no output, so on VTA it needs one of the three buffers' scopes");
     require_tiles(block_.output, Memory::Output);
-    return {Opcode::Store, Memory::Output, accumulator(loop::without_cast(block_.value)), access(result(), rows(), columns())};
+    return {Opcode::Store, Memory::Output, accumulator(loop::without_cast(block_.value)),
+            access(result(), rows(), columns())};
   }
 
   Gemm read_gemm() {
     require_in(result(), Memory::Accumulator);
     if (block_.combiner != loop::Combiner::Sum || block_.value.op() != Op::Mul)
       throw invalid_input("it is not a sum of products");
-    Expr input = loop::without_cast(block_.value.operand(0)), weights = loop::without_cast(block_.value.operand(1));
+    Expr input = loop::without_cast(block_.value.operand(0)),
+         weights = loop::without_cast(block_.value.operand(1));
     if (is_in(input, Memory::Weight)) std::swap(input, weights);
     require_in(input, Memory::Input);
     require_in(weights, Memory::Weight);
     const auto depth = std::ranges::find_if(block_.reduced, [&](const loop::Axis& axis) {
       return axis.extent == config_.block() && is_along(input.operands().back(), axis);
     });
-    if (depth == block_.reduced.end()) throw invalid_input("it must sum along the last axis of {}", input.buffer().name());
+    if (depth == block_.reduced.end())
+      throw invalid_input("it must sum along the last axis of {}", input.buffer().name());
     tile_axes_.push_back(&*depth);
     Gemm gemm{access(input, rows(), *depth), access(weights, columns(), *depth)};
     for (const loop::Axis& axis : block_.reduced) gemm.terms.push_back(axis.binding);
@@ -160,7 +184,9 @@ class Reader {
 
   Alu read_alu() {
     require_in(result(), Memory::Accumulator);
-    const auto operand = [&](const Expr& load) { return load.defined() ? std::optional(accumulator(load)) : std::nullopt; };
+    const auto operand = [&](const Expr& load) {
+      return load.defined() ? std::optional(accumulator(load)) : std::nullopt;
+    };
     const AluChain chain = chain_of(block_.value);
     Alu alu{operand(chain.first)};
     for (const AluChain::Step& step : chain.steps) {
@@ -171,7 +197,8 @@ class Reader {
   }
 
   bool moves_in_tile(const For* loop) {
-    return analyzer_.bounds(loop->extent).max > 1 && std::ranges::any_of(tile_axes_, [&](const loop::Axis* axis) {
+    return analyzer_.bounds(loop->extent).max > 1 &&
+           std::ranges::any_of(tile_axes_, [&](const loop::Axis* axis) {
              return contains(analyzer_.simplify(axis->binding), loop->variable);
            });
   }
@@ -181,7 +208,9 @@ class Reader {
     const auto depends = [&](const For* inner) { return contains(inner->extent, loop.variable); };
     return std::ranges::none_of(folded, depends) && std::ranges::all_of(indices_, [&](const Expr& index) {
              const std::optional<Expr> stride = stride_of(index, loop.variable);
-             return stride && std::ranges::none_of(folded, [&](const For* inner) { return contains(*stride, inner->variable); });
+             return stride && std::ranges::none_of(folded, [&](const For* inner) {
+                      return contains(*stride, inner->variable);
+                    });
            });
   }
 
@@ -196,7 +225,7 @@ class Reader {
         throw invalid_input("the loop {} cuts through its tiles", loop->variable.name());
       if (!is_own) continue;
       nest.head = loop;
-      std::vector<const For*>& list = moves_in_tile(loop)                                      ? nest.in_tile
+      std::vector<const For*>& list = moves_in_tile(loop)                                     ? nest.in_tile
                                       : nest.unrolled.empty() && can_fold(*loop, nest.folded) ? nest.folded
                                                                                               : nest.unrolled;
       list.insert(list.begin(), loop);
@@ -230,7 +259,8 @@ Memories memories_of(const loop::Function& function) {
   return memories;
 }
 
-Nest read_nest(const loop::Location& block, const loop::Function& function, const Memories& memories, const Config& config) {
+Nest read_nest(const loop::Location& block, const loop::Function& function, const Memories& memories,
+               const Config& config) {
   try {
     return Reader(block, function, memories, config).read();
   } catch (const Error& error) {

@@ -9,6 +9,7 @@
 
 #include "backend/vta/boards.h"
 #include "backend/vta/operators.h"
+#include "expr/simplify.h"
 #include "graph/elements.h"
 #include "graph/rewrite.h"
 #include "ops/conv.h"
@@ -78,7 +79,8 @@ double largest_in(const Value& bias) {
   if (!bias.storage()) return INFINITY;
   double largest = 0;
   for (int64_t i = 0; i < graph::static_element_count(bias.shape()).value_or(0); ++i)
-    largest = std::max(largest, std::abs(static_cast<double>(graph::element_of(bias, i).as_integer().value_or(0))));
+    largest =
+        std::max(largest, std::abs(static_cast<double>(graph::element_of(bias, i).as_integer().value_or(0))));
   return largest;
 }
 
@@ -115,14 +117,17 @@ class Offloader {
     const double depth = static_cast<double>(graph::static_element_count(weights.shape()).value_or(0)) /
                          static_cast<double>(outputs.as_integer().value_or(1));
     const double half = std::ldexp(1, static_cast<int>(rescaling.shift) - 1);
-    rescaling.has_half = rescaling.shift > 0 && largest_in(product.bias) + depth * kLargestProduct + half <= INT32_MAX;
+    rescaling.has_half =
+        rescaling.shift > 0 && largest_in(product.bias) + depth * kLargestProduct + half <= INT32_MAX;
     Value bias = ops::reshape(g_, product.bias, {1, outputs});
     if (rescaling.has_half) bias = g_.add(ops::kAdd, {bias, graph::scalar(DType::Int32, half)});
 
-    const PackedConv op{product.conv ? "conv" : "dense", product.conv ? product.conv->window : ops::Window(), rescaling};
+    const PackedConv op{product.conv ? "conv" : "dense", product.conv ? product.conv->window : ops::Window(),
+                        rescaling};
     const Value result = g_.add(op, {packed(x), g_.add(Pack{config_.block(), config_.block()}, {weights}),
                                      g_.add(Pack{config_.batch(), config_.block(), true}, {bias})});
-    return ops::reshape(g_, g_.add(Unpack{product.conv ? shape : Shape{x.shape()[0], outputs}}, {result}), shape);
+    return ops::reshape(g_, g_.add(Unpack{product.conv ? shape : Shape{x.shape()[0], outputs}}, {result}),
+                        shape);
   }
 
   // Undefined unless it is a sum that VTA can add, and of which it has a term already.
@@ -138,7 +143,8 @@ class Offloader {
       const Node* centered = times ? made_by(times->inputs[0], ops::kSub) : nullptr;
       const Node* widened = centered ? made_by(centered->inputs[0], ops::Cast{DType::Int32}) : nullptr;
       if (!widened || widened->inputs[0].type() != type) return {};
-      const std::optional<int64_t> zero_point = number_of(centered->inputs[1]), shift = exponent_of(times->inputs[1]);
+      const std::optional<int64_t> zero_point = number_of(centered->inputs[1]),
+                                   shift = exponent_of(times->inputs[1]);
       if (!zero_point || !shift) return {};
       op.terms[i] = {*zero_point, *shift};
       steps.push_back(widened->inputs[0]);
