@@ -71,8 +71,8 @@ def layers_table() -> str:
     rows, total = [], np.zeros(3, np.int64)
     for name, layer in LAYERS.items():
         counted = (*count(layer, DEFAULT), count(layer, DEFAULT, threads=False)[1])
-        shape = f"{layer.side}², {layer.inputs} to {layer.outputs}, {layer.kernel}×{layer.kernel} by {layer.stride}"  # noqa: RUF001
-        rows.append([name, shape, str(layer.uses), *cells(counted)])
+        shape = [str(layer.side), f"{layer.inputs}-{layer.outputs}", str(layer.kernel), str(layer.stride)]
+        rows.append([name, *shape, str(layer.uses), *cells(counted)])
         total += np.array(counted) * layer.uses * (layer.kernel == 3)
     rows.append(
         [
@@ -81,12 +81,27 @@ def layers_table() -> str:
             str(sum(layer.uses for layer in LAYERS.values() if layer.kernel == 3)),
             *cells(tuple(total)),
         ]
-    )  # noqa: RUF001
-    return table(["Layer", "Shape", "Uses", "GEMM steps", "Cycles", "Busy", "Without threads", "Busy"], rows)
+    )
+    return table(
+        [
+            "Layer",
+            "Side",
+            "Channels",
+            "Window",
+            "Stride",
+            "Uses",
+            "GEMM steps",
+            "Cycles",
+            "Busy",
+            "Without threads",
+            "Busy",
+        ],
+        rows,
+    )
 
 
 def sweep(block: int) -> list[tuple[float, float]]:
-    """KiB of buffers, and millions of cycles for all the layers. A block's buffers are as deep as the default's."""
+    """KiB of buffers, and millions of cycles for all the layers. Buffers grow with their tiles."""
     points = []
     wider = int(math.log2(block / 16))
     for scale in SCALES:

@@ -2,7 +2,6 @@
 
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 from photographs import calibration_images, photographs
@@ -15,7 +14,7 @@ from tilery import vta
 def main() -> None:
     """An argument names a vta_config.json."""
     env = vta.Environment(sys.argv[1]) if len(sys.argv) > 1 else vta.get_env()
-    source, quantized = MODELS["resnet18"].fetch(), Path(ROOT / "build/resnet18-int8.onnx")
+    source, quantized = MODELS["resnet18"].fetch(), ROOT / "build/resnet18-int8.onnx"
     in_floats = tilery.compile(source).load()
     name = in_floats.inputs[0].name
     tilery.quantize(source, {name: calibration_images()}, scales="power-of-two").save(quantized)

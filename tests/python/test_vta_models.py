@@ -79,7 +79,7 @@ def test_a_residual_block_stays_on_vta(design: str) -> None:
     y = residual_block(net)
     artifact = compile_for(net, y, design=DESIGNS[design])
     assert calls_on_vta(artifact) == 4
-    assert [copy["to"] == "cpu" for copy in artifact.report["copies"]] == [False, True]
+    assert [copy["to"].startswith("vta") for copy in artifact.report["copies"]] == [True, False]
     check(artifact, net, y, orders=4)
     check(tilery.compile(net.model(y), ties="up"), net, y)
 

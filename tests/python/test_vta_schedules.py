@@ -110,7 +110,7 @@ def test_mock_stages_leave_the_others_to_be_timed_alone() -> None:
 
 
 def elementwise(formula, stages=(), tile=(1, 16), dtype="int32") -> tuple[te.Schedule, list[np.ndarray]]:
-    """`formula` takes the two loaded tensors and a position; each of `stages` makes one more tensor for it."""
+    """`formula` takes the two loaded tensors, one more for each of `stages`, and a position."""
     shape = (5, 3, *tile)
     inputs = [te.placeholder(shape, dtype, name) for name in "ab"]
     tensors = [te.compute(shape, lambda *at, x=x: x[at].astype("int32"), f"{x.name}_buf") for x in inputs]
