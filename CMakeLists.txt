@@ -11,7 +11,7 @@ set(TILERY_LIBRARY_SOURCES "" CACHE PATH "For a cross build: the folder that scr
 include(cmake/Components.cmake)
 
 # In dependency order: a folder uses only those before it.
-set(folders support runtime expr loop llvm target graph ops passes records backend plan onnx driver tune api cli)
+set(folders support runtime expr loop llvm target graph ops passes records backend plan onnx driver quantize tune api cli)
 if(NOT TILERY_COMPILER)
   set(folders support runtime cli)
 endif()

@@ -1,6 +1,7 @@
 #include "compiler.h"
 
 #include "api/graph_state.h"
+#include "quantize.h"
 
 namespace tilery::python {
 namespace {
@@ -70,4 +71,5 @@ NB_MODULE(_compiler, module) {
   bind_tensor_expressions(module);
   bind_graphs(module);
   bind_tuning(module, request);
+  bind_quantizing(module);
 }

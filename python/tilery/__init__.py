@@ -15,6 +15,7 @@ from tilery._emit import emit
 from tilery._errors import Error, InternalError, InvalidInput, InvalidModel, Unsupported
 from tilery._executor import Executor
 from tilery._model import Artifact, Model, load, num_threads, set_num_threads
+from tilery._quantize import QuantizedLayer, QuantizedModel, quantize
 from tilery._remote import Connection, connect
 from tilery._runtime import version as __version__
 from tilery._signature import TensorInfo
@@ -42,6 +43,8 @@ __all__ = [
     "InvalidInput",
     "InvalidModel",
     "Model",
+    "QuantizedLayer",
+    "QuantizedModel",
     "Target",
     "TargetKind",
     "Tensor",
@@ -64,6 +67,7 @@ __all__ = [
     "num_threads",
     "ops",
     "profiling",
+    "quantize",
     "set_num_threads",
     "target",
     "te",

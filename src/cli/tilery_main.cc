@@ -4,6 +4,7 @@
 #include "cli/doctor.h"
 #include "cli/measuring.h"
 #include "cli/options.h"
+#include "cli/quantize.h"
 #include "cli/tune.h"
 #include "tune/measure.h"
 
@@ -214,6 +215,27 @@ void add_check(CLI::App& parent) {
   app.callback([command] { check(*command); });
 }
 
+void add_quantize(CLI::App& parent) {
+  const auto command = std::make_shared<QuantizeCommand>();
+  quantize::Options& options = command->options;
+  CLI::App& app = *parent.add_subcommand("quantize", "Quantise a float32 ONNX model to int8");
+  app.add_option("model", command->model, "The ONNX file")->required();
+  app.add_option("--calibration", command->calibration, "Samples of each input, along the first axis")
+      ->required()
+      ->type_name("FILE.npz");
+  app.add_option("-o,--output", command->output, "The model to write")->required()->type_name("FILE.onnx");
+  app.add_option_function<std::string>(
+         "--scales", [&options](const std::string& name) { options.scales = quantize::parse_scales(name); },
+         "Which scales the tensors get (default: per-channel)")
+      ->check(CLI::IsMember({"per-channel", "per-tensor", "power-of-two"}));
+  add_repeated(app, "--keep-float", "Leave these layers as they are", [&options](const Strings& lists) {
+    for (const std::string& list : lists) {
+      for (const std::string_view name : split(list, ",")) options.keep_float.emplace_back(name);
+    }
+  })->type_name("A,B");
+  app.callback([command] { quantize_model(*command); });
+}
+
 void add_verify(CLI::App& parent) {
   const auto command = std::make_shared<VerifyCommand>();
   CLI::App& app =
@@ -254,6 +276,7 @@ void add_target(CLI::App& parent) {
 void add_commands(CLI::App& app) {
   add_compile(app);
   add_check(app);
+  add_quantize(app);
   add_tune(app);
   add_runner_commands(app);
   add_verify(app);

@@ -1,0 +1,1 @@
+tilery_library(quantize tilery_driver)
