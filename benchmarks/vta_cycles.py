@@ -74,14 +74,8 @@ def layers_table() -> str:
         shape = [str(layer.side), f"{layer.inputs}-{layer.outputs}", str(layer.kernel), str(layer.stride)]
         rows.append([name, *shape, str(layer.uses), *cells(counted)])
         total += np.array(counted) * layer.uses * (layer.kernel == 3)
-    rows.append(
-        [
-            "All 3×3",
-            "",
-            str(sum(layer.uses for layer in LAYERS.values() if layer.kernel == 3)),
-            *cells(tuple(total)),
-        ]
-    )
+    uses = sum(layer.uses for layer in LAYERS.values() if layer.kernel == 3)
+    rows.append(["Together", "", "", "3", "", str(uses), *cells(tuple(total))])
     return table(
         [
             "Layer",

@@ -4,10 +4,10 @@ import sys
 import time
 
 import numpy as np
-from photographs import calibration_images, photographs
 
 import tilery
 from models import MODELS, ROOT
+from photographs import calibration_images, photographs
 from tilery import vta
 
 
@@ -33,9 +33,7 @@ def main() -> None:
         (integers,), (floats,) = (map(np.asarray, m.run({name: image}).values()) for m in (on_cpu, in_floats))
         agreed += logits.argmax() == floats.argmax()
         exact += np.array_equal(logits, integers)
-        print(
-            f"{title:22} class {logits.argmax():3}, in floats {floats.argmax():3}; simulated in {seconds:.2f} s"
-        )
+        print(f"{title:22} class {logits.argmax():3}, in floats {floats.argmax():3} ({seconds:.2f} s)")
     print(f"{vta.stats()['cycle_count']:,} modelled cycles for each")
     print(f"{exact} of {len(images)} have the CPU's bits, and {agreed} the float model's class")
     sys.exit(exact != len(images))

@@ -44,7 +44,8 @@ Contents copied_by(const std::vector<Transfer>& transfers) {
 TEST(VtaTransfers, CopyEachTileOfPaddedImagesOnce) {
   for (int seed = 0; seed < 2000; ++seed) {
     std::mt19937 random(seed);
-    const int64_t side = between(random, 1, 9), reach = seed % 4 == 0 ? 20 : 2, gap = between(random, 0, 3) / 3;
+    const int64_t side = between(random, 1, 9), reach = seed % 4 == 0 ? 20 : 2,
+                  gap = between(random, 0, 3) / 3;
     const int64_t top = between(random, -reach, side), bottom = between(random, top, side + reach);
     const int64_t left = between(random, -reach, side), right = between(random, left, side + reach);
     std::vector<Cell> cells;
@@ -60,7 +61,8 @@ TEST(VtaTransfers, CopyEachTileOfPaddedImagesOnce) {
     }
     const std::vector<Transfer> transfers = cover(cells, Memory::Input);
     ASSERT_EQ(copied_by(transfers), expected) << seed;
-    if (gap == 0 && reach == 2) {
+    // Two rows show how wide the padding is, and then a channel takes one instruction.
+    if (gap == 0 && reach == 2 && std::min(bottom, side - 1) > std::max<int64_t>(top, 0)) {
       EXPECT_LE(transfers.size(), 3U) << seed;
     }
   }
@@ -84,7 +86,8 @@ TEST(VtaMicroKernels, TakeEachStepOnceAndKeepWritesToATileApart) {
     std::vector<Loop> loops(between(random, 0, 6));
     int64_t tiles = 1;
     for (Loop& loop : loops) {
-      loop = {between(random, 1, 4), between(random, 0, 1) * tiles, between(random, -1, 4), between(random, 0, 2)};
+      loop = {between(random, 1, 4), between(random, 0, 1) * tiles, between(random, -1, 4),
+              between(random, 0, 2)};
       if (loop.dst != 0) tiles *= loop.extent;
     }
     const MicroOp first{3, 100, 7};
@@ -116,12 +119,15 @@ class VtaConvolution : public testing::Test {
     for (const TensorType& type : types) {
       buffers.push_back(b.input("input", type.dtype, type.shape));
       loop::Bytes& bytes = inputs_.emplace_back(graph::static_size_in_bytes(type).value_or(0));
-      for (size_t i = 0; i < bytes.size(); i += size_in_bytes(type.dtype)) bytes[i] = static_cast<std::byte>(random());
+      for (size_t i = 0; i < bytes.size(); i += size_in_bytes(type.dtype))
+        bytes[i] = static_cast<std::byte>(random());
     }
     graph::Assertions assertions;
     const Buffer result = op.compute(b, buffers, op.infer(types, assertions));
     function_ = std::move(b).finish({result});
-    expected_ = loop::interpret(function_, std::vector<std::span<const std::byte>>(inputs_.begin(), inputs_.end())).at(0);
+    expected_ =
+        loop::interpret(function_, std::vector<std::span<const std::byte>>(inputs_.begin(), inputs_.end()))
+            .at(0);
   }
 
   Program compile(const loop::Chooser& chooser = {}) const {
@@ -142,7 +148,8 @@ class VtaConvolution : public testing::Test {
     return result;
   }
 
-  target::VtaTarget target_{{.log_uop_bytes = 7, .log_input_bytes = 11, .log_weight_bytes = 13, .log_accumulator_bytes = 11}};
+  target::VtaTarget target_{
+      {.log_uop_bytes = 7, .log_input_bytes = 11, .log_weight_bytes = 13, .log_accumulator_bytes = 11}};
   loop::Function function_;
   std::vector<loop::Bytes> inputs_;
   loop::Bytes expected_;
@@ -176,11 +183,13 @@ TEST_F(VtaConvolution, EveryTokenIsNeededAndItsRemovalIsDetected) {
     }
     return numbers;
   };
-  for (const Queue& queue : {Queue{Unit::Load, &Instruction::push_next, Unit::Compute, &Instruction::pop_prev},
-                             Queue{Unit::Compute, &Instruction::push_prev, Unit::Load, &Instruction::pop_next},
-                             Queue{Unit::Compute, &Instruction::push_next, Unit::Store, &Instruction::pop_prev},
-                             Queue{Unit::Store, &Instruction::push_prev, Unit::Compute, &Instruction::pop_next}}) {
-    const std::vector<size_t> pushes = having(queue.sender, queue.push), pops = having(queue.receiver, queue.pop);
+  for (const Queue& queue :
+       {Queue{Unit::Load, &Instruction::push_next, Unit::Compute, &Instruction::pop_prev},
+        Queue{Unit::Compute, &Instruction::push_prev, Unit::Load, &Instruction::pop_next},
+        Queue{Unit::Compute, &Instruction::push_next, Unit::Store, &Instruction::pop_prev},
+        Queue{Unit::Store, &Instruction::push_prev, Unit::Compute, &Instruction::pop_next}}) {
+    const std::vector<size_t> pushes = having(queue.sender, queue.push),
+                              pops = having(queue.receiver, queue.pop);
     ASSERT_EQ(pushes.size(), pops.size());
     ASSERT_GT(pushes.size(), 1U);
     for (size_t token = 0; token < pushes.size(); ++token) {
@@ -188,7 +197,8 @@ TEST_F(VtaConvolution, EveryTokenIsNeededAndItsRemovalIsDetected) {
       program.instructions[pushes[token]].*queue.push = false;
       EXPECT_THAT([&] { run(program); }, testing::ThrowsMessage<Error>(testing::HasSubstr("deadlock")));
       program.instructions[pops[token]].*queue.pop = false;
-      EXPECT_THAT([&] { run(program); }, testing::ThrowsMessage<Error>(testing::HasSubstr("hazard"))) << pops[token];
+      EXPECT_THAT([&] { run(program); }, testing::ThrowsMessage<Error>(testing::HasSubstr("hazard")))
+          << pops[token];
     }
   }
 }
