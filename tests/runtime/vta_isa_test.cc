@@ -161,7 +161,7 @@ TEST(VtaProgram, IsStoredAndListed) {
 
 TEST(VtaCycles, FollowTheRates) {
   const Instruction padded{.opcode = Opcode::Load, .transfer = {Input, 0, 0, 2, 3, 8, {1, 0}, {1, 1}}};
-  EXPECT_EQ(cycles_of(padded, kStock), 2 * (kCyclesPerRow + 3 * 2) + 9);
+  EXPECT_EQ(cycles_of(padded, kStock), 2 * (kCyclesPerRow + 6) + 9);
   EXPECT_EQ(cycles_of(load(Weight, 0, 0, 2), kStock), kCyclesPerRow + 64);
   EXPECT_EQ(cycles_of(load(Weight, 0, 0, 2), {.board = "ultra96"}), kCyclesPerRow + 32);
   EXPECT_EQ(cycles_of(gemm({false, 1, 3, {5}, {7}}), kStock), kCyclesToStart + 70);
