@@ -38,7 +38,9 @@ Schedule Schedule::automatic(const Kernel& kernel, const std::string& target) {
     const target::GpuTarget* gpu = system.gpu_of(system.listed.front());
     const loop::Function& function = kernel.state()->function;
     return Schedule(std::make_shared<ScheduleState>(
-        ScheduleState{kernel.state(), !gpu ? cpu::schedule_for_cpu(function, system.host.hardware) : gpu->vta ? vta::schedule_for_vta(function, *gpu->vta) : gpu::schedule_for_gpu(function, *gpu)}));
+        ScheduleState{kernel.state(), !gpu       ? cpu::schedule_for_cpu(function, system.host.hardware)
+                                      : gpu->vta ? vta::schedule_for_vta(function, *gpu->vta)
+                                                 : gpu::schedule_for_gpu(function, *gpu)}));
   });
 }
 

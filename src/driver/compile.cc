@@ -66,10 +66,19 @@ void assign_roles(std::vector<runtime::TensorInfo>& tensors, const std::vector<R
   for (size_t i = 0; i < roles.size(); ++i) tensors.at(i).role = roles[i];
 }
 
-bool has_kernels(const std::vector<passes::Group>& groups, bool on_host) {
+bool any_kernel(const std::vector<passes::Group>& groups, bool (*test)(const passes::Group&)) {
   return std::ranges::any_of(groups, [&](const passes::Group& group) {
-    return (group.kind == passes::Group::Kind::Kernel && is_host(group.device) == on_host) ||
-           std::ranges::any_of(group.regions, [&](const auto& region) { return has_kernels(region, on_host); });
+    return (group.kind == passes::Group::Kind::Kernel && test(group)) ||
+           std::ranges::any_of(group.regions, [&](const auto& region) { return any_kernel(region, test); });
+  });
+}
+
+bool is_on_host(const passes::Group& kernel) { return is_host(kernel.device); }
+bool is_off_host(const passes::Group& kernel) { return !is_host(kernel.device); }
+
+bool requantizes(const passes::Group& kernel) {
+  return std::ranges::any_of(kernel.nodes, [](const graph::Node* node) {
+    return node->op.as<vta::PackedConv>() || node->op.as<ops::Requantize>();
   });
 }
 
@@ -90,16 +99,18 @@ std::vector<passes::Group> optimize_for(const target::System& system, graph::Gra
   std::vector<passes::Group> groups =
       passes::optimize(graph, processors.devices(), observer_for(journal), options.ties,
                        partitioner.has_work() ? partition : nullptr);
-  if (is_for_vta(system) && !has_kernels(groups, /*on_host=*/false)) {
- throw unsupported("no layer of this model can run on VTA{}{}. Quantise the float model first, with `tilery quantize --scales power-of-two`", processors.refusals().empty() ? "" : ": ", processors.refusals().empty() ? "" : processors.refusals().front());
- }
- if (options.partition.report) report.partition = *options.partition.report;
+  if (is_for_vta(system) && !any_kernel(groups, is_off_host)) {
+    const std::string reason = processors.refusals().empty() ? "" : ": " + processors.refusals().front();
+    throw unsupported(
+        "no layer of this model can run on VTA{}. Quantise the float model first, with `tilery quantize "
+        "--scales power-of-two`",
+        reason);
+  }
+  if (options.partition.report) report.partition = *options.partition.report;
   report.warnings = concatenated(processors.refusals(), options.partition.warnings);
   if (!options.partition.report) report.warnings = concatenated(report.warnings, partitioner.warnings());
   return groups;
 }
-
-
 
 }  // namespace
 
@@ -126,7 +137,8 @@ Compilation::Compilation(const ModelSource& source, CompileOptions options,
   Journal journal(options_, report_);
   journal.phase("import", 0.02, [&] { graph_ = import_model(source, options_); });
   // The host must round as the accelerator does, or results would depend on where a layer runs.
-  const bool changes_ties = is_for_vta(systems_.front()) && std::exchange(options_.ties, ops::Ties::Up) != ops::Ties::Up;
+  const bool changes_ties =
+      is_for_vta(systems_.front()) && std::exchange(options_.ties, ops::Ties::Up) != ops::Ties::Up;
   journal.phase("count", 0.03, [&] { nominal_.emplace(graph_); });
   // The passes choose algorithms, and those decide the weights. So they run once, for the best variant.
   journal.phase("optimize", kShareOfPasses, [&] {
@@ -134,14 +146,16 @@ Compilation::Compilation(const ModelSource& source, CompileOptions options,
                   ? passes::keep_as_written(graph_, options_.ties)
                   : optimize_for(systems_.front(), graph_, options_, linkage, journal, report_);
   });
-  if (changes_ties && std::ranges::any_of(graph_.nodes, [](const auto& node) { return node->op.template as<vta::PackedConv>(); }))
- report_.warnings.emplace_back("VTA rounds ties up, where ONNX rounds them to even; `--ties up` accepts that, and gives the same results on a CPU");
- const auto differs = [&](const target::System& system) {
+  if (changes_ties && any_kernel(groups_, requantizes))
+    report_.warnings.emplace_back(
+        "VTA rounds ties up, where ONNX rounds them to even; `--ties up` accepts that, and gives the same "
+        "results on a CPU");
+  const auto differs = [&](const target::System& system) {
     return system.host.variant.needs.architecture != systems_.front().host.variant.needs.architecture;
   };
   if (!report_.partition.regions.empty() && std::ranges::any_of(systems_, differs))
     throw unsupported("with other back ends, all variants must have one architecture");
-  if (!has_kernels(groups_, /*on_host=*/true)) systems_.front().ask_nothing_of_host();
+  if (!any_kernel(groups_, is_on_host)) systems_.front().ask_nothing_of_host();
 }
 
 void Compilation::define_kernels(KernelSet& kernels) const {

@@ -17,11 +17,11 @@ GpuLibrary::GpuLibrary(const target::GpuTarget& target, Journal& journal)
 
 int64_t GpuLibrary::add(const gpu::GridSource& grid, const std::filesystem::path& folder) {
   if (!dialect_) {
- code_.grids.emplace_back(grid.grid).image = std::ssize(code_.images);
- code_.images.push_back({grid.function});
- return std::ssize(code_.grids) - 1;
- }
- if (functions_.empty() || dialect_->compiles_grids_apart()) functions_.emplace_back();
+    code_.grids.emplace_back(grid.grid).image = std::ssize(code_.images);
+    code_.images.push_back({grid.function});
+    return std::ssize(code_.grids) - 1;
+  }
+  if (functions_.empty() || dialect_->compiles_grids_apart()) functions_.emplace_back();
   if (dialect_->compiles_grids_apart())
     binaries_.push_back(folder / fmt::format("{}.{}", grid.grid.name, dialect_->binary_extension));
   functions_.back() += grid.function + "\n";
@@ -35,7 +35,7 @@ int64_t GpuLibrary::add(const gpu::GridSource& grid, const std::filesystem::path
 
 runtime::GpuCode GpuLibrary::compile(std::string_view phase, double done_after, CodeCache* cache) {
   if (!dialect_) return std::move(code_);
-const auto key_of = [&](size_t i) { return target_.name() + functions_[i]; };
+  const auto key_of = [&](size_t i) { return target_.name() + functions_[i]; };
   code_.images.resize(functions_.size());
   journal_.parallel_phase(phase, done_after, functions_.size(), [&](size_t i) {
     code_.images[i] = cache && cache->contains(key_of(i))

@@ -72,7 +72,7 @@ gpu::GridSource as_grid(const loop::Function& function, std::string program) {
 
 loop::Schedule Kernel::apply_rules(const loop::Chooser& chooser) const {
   if (c) return c::schedule_for_c(reference, *c);
- if (gpu && gpu->vta) return vta::schedule_for_vta(reference, *gpu->vta, chooser);
+  if (gpu && gpu->vta) return vta::schedule_for_vta(reference, *gpu->vta, chooser);
   return gpu ? gpu::schedule_for_gpu(reference, *gpu, chooser)
              : cpu::schedule_for_cpu(reference, cpu->hardware, chooser);
 }
@@ -161,15 +161,15 @@ void KernelSet::lower(Journal& journal, double done_after) {
     };
     try {
       if (kernel.gpu && kernel.gpu->vta) {
-   const runtime::vta::Program program = vta::lower(scheduled, *kernel.gpu->vta);
-   if (journal.dumps()) dump(journal, kernel, "2-instructions.txt", disassemble(program));
-   kernel.grids = {as_grid(scheduled, serialize(program, kernel.gpu->vta->config))};
- } else if (kernel.gpu) {
-   kernel.lowered = gpu::lower(scheduled, *kernel.gpu, observe);
-   kernel.grids = gpu::print(kernel.lowered.function, *kernel.gpu);
- } else {
-   kernel.lowered = kernel.c ? c::lower(scheduled, observe) : loop::lower(scheduled, observe);
- }
+        const runtime::vta::Program program = vta::lower(scheduled, *kernel.gpu->vta);
+        if (journal.dumps()) dump(journal, kernel, "2-instructions.txt", disassemble(program));
+        kernel.grids = {as_grid(scheduled, serialize(program, kernel.gpu->vta->config))};
+      } else if (kernel.gpu) {
+        kernel.lowered = gpu::lower(scheduled, *kernel.gpu, observe);
+        kernel.grids = gpu::print(kernel.lowered.function, *kernel.gpu);
+      } else {
+        kernel.lowered = kernel.c ? c::lower(scheduled, observe) : loop::lower(scheduled, observe);
+      }
     } catch (const Error& error) {
       throw error.within(kernel.place);
     }

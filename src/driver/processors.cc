@@ -9,12 +9,16 @@ namespace tilery::driver {
 Processors::Processors(const target::System& system, const CompileOptions& options)
     : native_(system.host.hardware, options.winograd),
       host_(system.c ? static_cast<const graph::Backend&>(source_) : native_),
-      
+
       devices_(host_) {
   for (const target::GpuTarget& gpu : system.gpus) {
- if (gpu.vta) { gpus_.push_back(std::make_unique<vta::Backend>(gpu.vta->config, host_, refusals_)); } else { gpus_.push_back(std::make_unique<gpu::Backend>(gpu)); }
- }
- devices_.usual = system.listed.front();
+    if (gpu.vta) {
+      gpus_.push_back(std::make_unique<vta::Backend>(gpu.vta->config, host_, refusals_));
+    } else {
+      gpus_.push_back(std::make_unique<gpu::Backend>(gpu));
+    }
+  }
+  devices_.usual = system.listed.front();
   devices_.named = [&system](std::string_view spelling) { return system.device_named(spelling); };
   devices_.backend_of = [this](const runtime::VirtualDevice& device) -> const graph::Backend& {
     if (is_host(device)) return host_;

@@ -27,7 +27,7 @@ class Processors {
   c::Backend source_;
   const graph::Backend& host_;
   std::vector<std::string> refusals_;
- std::vector<std::unique_ptr<graph::Backend>> gpus_;
+  std::vector<std::unique_ptr<graph::Backend>> gpus_;
   passes::Devices devices_;
 };
 

@@ -72,7 +72,9 @@ void prepare(Graph& graph, const Devices& devices, const Pins& pins, const Obser
   runner.run("use_integers",
              [&](Graph& g) { use_integers(g, {ties, backend.factor_type(), backend.wants_tables()}); });
   runner.run("offload", [&](Graph& g) {
-    backend.offload(g, [&](const graph::Node& node) { return pins.of(node).value_or(devices.usual).code != devices.usual.code; });
+    backend.offload(g, [&](const graph::Node& node) {
+      return pins.of(node).value_or(devices.usual).code != devices.usual.code;
+    });
   });
   // Before layouts, while a convolution and its batch normalisation are still neighbours.
   runner.run("fold_into_convolutions", [&](Graph& g) { fold_into_convolutions(g, pins); });

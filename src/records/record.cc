@@ -68,7 +68,7 @@ std::string target_key(const target::CpuTarget& target) {
 
 std::string target_key(const target::GpuTarget& target) {
   if (target.vta) return target.name() + (target.vta->uses_virtual_threads ? "" : " without virtual threads");
- const std::string limits = fmt::format("{} {} {} {}", target.threads, target.shared_bytes, target.warp_size,
+  const std::string limits = fmt::format("{} {} {} {}", target.threads, target.shared_bytes, target.warp_size,
                                          target.rounds_to_tf32);
   return fmt::format("{} multiprocessors={} {:08x}", target.name(), target.multiprocessors,
                      digest(limits) >> 32U);

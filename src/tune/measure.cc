@@ -31,6 +31,7 @@ double median(std::vector<double> values) { return Timings(std::move(values), 1)
 struct Turn {
   double whole = 0;
   std::map<std::string, KernelTime> kernels;
+  bool counts_cycles = false;  // then it may be a simulator's, which takes far longer than it says
 };
 
 Turn turn_of(const Report& report, bool counts_only_calls) {
@@ -44,6 +45,7 @@ Turn turn_of(const Report& report, bool counts_only_calls) {
     KernelTime& kernel = turn.kernels[std::get<std::string>(call.at(column::kKernel).value)];
     kernel.seconds += seconds(call);
     ++kernel.calls;
+    turn.counts_cycles |= call.contains("cycle_count");
     if (counts_only_calls) turn.whole += seconds(call);
   }
   return turn;
@@ -147,8 +149,9 @@ class Measurement {
   }
 
   Outcome time() const {
-    const auto runs =
-        static_cast<int>(std::clamp<double>(kSecondsPerTurn / take_turn(0, 1).whole, kFewestRuns, kMostRuns));
+    const Turn first = take_turn(0, 1);
+    const auto runs = static_cast<int>(
+        std::clamp<double>(first.counts_cycles ? 0 : kSecondsPerTurn / first.whole, kFewestRuns, kMostRuns));
     std::vector<std::vector<Turn>> turns(models_.size());
     for (int64_t round = 0; round < job_.rounds; ++round) {
       for (size_t i = 0; i < models_.size(); ++i) {

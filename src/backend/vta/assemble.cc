@@ -119,7 +119,8 @@ void interleave(std::vector<Operations> threads, Operations& out) {
       size_t& next = positions[t];
       if (next == thread.size()) continue;
       const Unit unit = thread[next].instruction.unit();
-      while (next < thread.size() && thread[next].instruction.unit() == unit) out.push_back(std::move(thread[next++]));
+      while (next < thread.size() && thread[next].instruction.unit() == unit)
+        out.push_back(std::move(thread[next++]));
     }
   }
 }

@@ -18,7 +18,8 @@ bool Backend::supports(const graph::Node& node) const {
   return node.op.schedule() && std::ranges::any_of(*node.op.schedule(), makes_instructions);
 }
 
-void Backend::offload(graph::Graph& graph, const std::function<bool(const graph::Node&)>& is_elsewhere) const {
+void Backend::offload(graph::Graph& graph,
+                      const std::function<bool(const graph::Node&)>& is_elsewhere) const {
   for (const std::string& reason : vta::offload(graph, config_, is_elsewhere)) add_once(reasons_, reason);
 }
 

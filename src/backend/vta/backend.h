@@ -17,10 +17,13 @@ class Backend final : public graph::Backend {
   std::string_view name() const override { return "vta"; }
   // Its own operators, and kernels that a user scheduled with its pragmas.
   bool supports(const graph::Node& node) const override;
-  void offload(graph::Graph& graph, const std::function<bool(const graph::Node&)>& is_elsewhere) const override;
+  void offload(graph::Graph& graph,
+               const std::function<bool(const graph::Node&)>& is_elsewhere) const override;
 
   bool wants_channels_last(const graph::Node& node) const override { return host_.wants_channels_last(node); }
-  std::vector<int64_t> winograd_tile(const graph::Node& conv) const override { return host_.winograd_tile(conv); }
+  std::vector<int64_t> winograd_tile(const graph::Node& conv) const override {
+    return host_.winograd_tile(conv);
+  }
   bool wants_chain(graph::Nodes, const graph::Value&, graph::Nodes) const override { return false; }
   double typical_bytes(const graph::Value& value) const override { return host_.typical_bytes(value); }
 

@@ -35,8 +35,8 @@ class Lowerer {
   Lowerer(loop::Function& function, const target::VtaTarget& target)
       : function_(function), target_(target), parameters_(concatenated(function.inputs, function.outputs)) {
     const Memories memories = memories_of(function);
-    for (const loop::Location& block :
-         locate_all(function.body, [](const loop::Stmt& stmt) { return stmt.as<loop::Block>() != nullptr; })) {
+    for (const loop::Location& block : locate_all(
+             function.body, [](const loop::Stmt& stmt) { return stmt.as<loop::Block>() != nullptr; })) {
       Nest nest = read_nest(block, function, memories, target.config);
       nests_.emplace(nest.head, std::move(nest));
     }
@@ -71,7 +71,8 @@ class Lowerer {
     for (const loop::Stmt& stmt : body) {
       const For* loop = stmt.as<For>();
       if (const auto nest = nests_.find(loop); nest != nests_.end()) {
-        if (!nest->second.is_mock) for_each_iteration(nest->second.unrolled, [&] { emit(nest->second, out); });
+        if (!nest->second.is_mock)
+          for_each_iteration(nest->second.unrolled, [&] { emit(nest->second, out); });
       } else if (target_.uses_virtual_threads && std::holds_alternative<loop::VirtualThread>(loop->kind)) {
         std::vector<Operations> threads;
         for_each_iteration({&loop, 1}, [&] { run(loop->body, threads.emplace_back()); });
@@ -110,7 +111,8 @@ class Lowerer {
     }
     if (allocation) {
       Slot slot{allocation->memory, allocation->base};
-      for (const Allocation::Threads& threads : allocation->threads) slot.base += value_of(threads.variable) * threads.stride;
+      for (const Allocation::Threads& threads : allocation->threads)
+        slot.base += value_of(threads.variable) * threads.stride;
       walk.first += slot.base;
       walk.slot = slot;
     }
@@ -146,18 +148,21 @@ class Lowerer {
       add({{.opcode = copy.opcode, .transfer = transfer}, {sram.slot.value()}, buffer}, out);
   }
 
-  void compute(const Nest& nest, Opcode opcode, Computation how, const std::array<Walk, 3>& walks, Operations& out) {
+  void compute(const Nest& nest, Opcode opcode, Computation how, const std::array<Walk, 3>& walks,
+               Operations& out) {
     std::vector<Loop> loops;
     for (size_t i = 0; i < nest.folded.size(); ++i) {
       const auto stride = [&](const Walk& walk) { return walk.strides.empty() ? 0 : walk.strides[i]; };
       if (how.reset && stride(walks[0]) == 0) continue;
-      loops.push_back({value_of(nest.folded[i]->extent), stride(walks[0]), stride(walks[1]), stride(walks[2])});
+      loops.push_back(
+          {value_of(nest.folded[i]->extent), stride(walks[0]), stride(walks[1]), stride(walks[2])});
     }
     std::vector<Slot> slots;
     for (const Walk& walk : walks) {
       if (walk.slot) slots.push_back(*walk.slot);
     }
-    for (MicroKernel& kernel : fold({walks[0].first, walks[1].first, walks[2].first}, loops, target_.config)) {
+    for (MicroKernel& kernel :
+         fold({walks[0].first, walks[1].first, walks[2].first}, loops, target_.config)) {
       how.outer = kernel.outer;
       how.inner = kernel.inner;
       add({{.opcode = opcode, .computation = how}, slots, 0, std::move(kernel.ops)}, out);
@@ -174,7 +179,8 @@ class Lowerer {
   void emit(const Nest& nest, const Alu& alu, Operations& out) {
     const Walk result = walk_of(nest.result, nest);
     const auto apply = [&](const Alu::Step& step) {
-      compute(nest, Opcode::Alu, {.op = step.op, .uses_immediate = !step.operand, .immediate = step.immediate},
+      compute(nest, Opcode::Alu,
+              {.op = step.op, .uses_immediate = !step.operand, .immediate = step.immediate},
               {result, step.operand ? walk_of(*step.operand, nest) : result}, out);
     };
     if (!alu.first || walk_of(*alu.first, nest).slot != result.slot) {

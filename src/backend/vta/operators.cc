@@ -20,7 +20,9 @@ constexpr int64_t kLongestRightShift = 31;
 Expr plus(const Expr& x, int64_t number) { return number == 0 ? x : x + number; }
 
 // What lies between a packed tensor's first two axes and its tile.
-std::vector<Expr> positions_of(const std::vector<Expr>& packed) { return {packed.begin() + 2, packed.end() - 2}; }
+std::vector<Expr> positions_of(const std::vector<Expr>& packed) {
+  return {packed.begin() + 2, packed.end() - 2};
+}
 
 std::vector<Expr> packed(const Expr& first, const Expr& second, const std::vector<Expr>& positions,
                          const Expr& row, const Expr& column) {
@@ -30,7 +32,8 @@ std::vector<Expr> packed(const Expr& first, const Expr& second, const std::vecto
 Expr shifted(const Expr& sum, const Rescaling& rescaling) {
   const int64_t shift = rescaling.shift;
   if (shift == 0) return sum;
-  if (shift < 0) return minimum(maximum(sum, -kWidestStep), kWidestStep) << std::min(-shift, kLongestLeftShift);
+  if (shift < 0)
+    return minimum(maximum(sum, -kWidestStep), kWidestStep) << std::min(-shift, kLongestLeftShift);
   if (rescaling.has_half) return sum >> shift;
   // This way neither needs a wide immediate nor overflows.
   return ((shift == 1 ? sum : sum >> std::min(shift - 1, kLongestRightShift)) + 1) >> 1;
@@ -112,7 +115,8 @@ std::string PackedConv::attributes() const {
 TensorType PackedConv::infer(graph::Types inputs, graph::Assertions& assertions) const {
   ops::expect_count(inputs, 3, 3);
   const Shape& image = inputs[0].shape;
-  const Shape counts = window.slides.empty() ? Shape() : window.count({image.begin(), image.end() - 2}, assertions);
+  const Shape counts =
+      window.slides.empty() ? Shape() : window.count({image.begin(), image.end() - 2}, assertions);
   return {DType::Int8, packed(image[0], inputs[1].shape[0], counts, image[image.size() - 2], image.back())};
 }
 
@@ -146,7 +150,8 @@ TensorType PackedSum::infer(graph::Types inputs, graph::Assertions&) const {
 Buffer PackedSum::compute(loop::Builder& b, graph::Buffers inputs, const TensorType& result) const {
   std::array<Buffer, 2> wide;
   for (size_t i = 0; i < wide.size(); ++i) {
-    wide[i] = b.compute("load", result.shape, [&](const Indices& at) { return cast(DType::Int32, inputs[i](at)); });
+    wide[i] =
+        b.compute("load", result.shape, [&](const Indices& at) { return cast(DType::Int32, inputs[i](at)); });
     if (terms[i] == Term{}) continue;
     wide[i] = b.compute("term", result.shape, [&](const Indices& at) {
       const Expr centered = plus(wide[i](at), -terms[i].zero_point);

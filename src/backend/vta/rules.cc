@@ -43,7 +43,8 @@ struct Stage {
 class Scheduler {
  public:
   explicit Scheduler(const loop::Function& function) : s_(function) {
-    if (has_plain_loops(function) || function.outputs.size() != 1) refuse("the kernel is not one tensor expression");
+    if (has_plain_loops(function) || function.outputs.size() != 1)
+      refuse("the kernel is not one tensor expression");
     for (const std::string& name : s_.blocks()) {
       Stage& stage = stages_.emplace_back(Stage{s_.block(name), Kind::Alu});
       if (stage.block.spatial.size() <= kTileRank) refuse(name + " has no axis besides those of a tile");
@@ -65,7 +66,8 @@ class Scheduler {
         work.operands.push_back(operand_of(stage, work.extents.size()));
         continue;
       }
-      if (stage.block.output.shape() != store_.output.shape()) refuse(stage.name() + " has another shape than the result");
+      if (stage.block.output.shape() != store_.output.shape())
+        refuse(stage.name() + " has another shape than the result");
       if (stage.kind == Kind::Gemm) continue;
       for (const AluChain::Step& step : chain_of(stage.block.value).steps) {
         work.alu_cycles += step.operand.defined() ? 2 : 1;
@@ -107,7 +109,8 @@ class Scheduler {
   };
 
   void take_as_gemm(Stage& stage) {
-    if (gemm_ || stage.block.value.op() != expr::Op::Mul) refuse("the kernel has a reduction besides one sum of products");
+    if (gemm_ || stage.block.value.op() != expr::Op::Mul)
+      refuse("the kernel has a reduction besides one sum of products");
     stage.kind = Kind::Gemm;
     gemm_ = stage.block;
     for (const Expr& operand : stage.block.value.operands()) {
@@ -116,7 +119,8 @@ class Scheduler {
         return other.kind == Kind::Dma && load.op() == expr::Op::Load && other.block.output == load.buffer();
       });
       if (factor == stages_.end()) refuse("a factor is not a stage that copies an input");
-      factor->scope = contains(load, stage.block.spatial.back().variable) ? MemoryScope::Weight : MemoryScope::Input;
+      factor->scope =
+          contains(load, stage.block.spatial.back().variable) ? MemoryScope::Weight : MemoryScope::Input;
     }
   }
 
@@ -140,7 +144,8 @@ class Scheduler {
     for (size_t d = 0; d + kTileRank < load.operands().size(); ++d) {
       operand.shape.push_back(fixed(stage.block.output.shape()[d]));
       std::vector<int64_t>& strides = operand.strides.emplace_back();
-      for (const loop::Axis& axis : axes_of(reader)) strides.push_back(fixed(stride_of(simplify(load.operand(d)), axis.variable)));
+      for (const loop::Axis& axis : axes_of(reader))
+        strides.push_back(fixed(stride_of(simplify(load.operand(d)), axis.variable)));
       strides.resize(axis_count);
     }
     return operand;
@@ -163,7 +168,8 @@ class Scheduler {
     if (!sizes.empty()) {
       const auto reduced = loops.end() - gemm.reduced.size();
       const auto [outer, inner] = cut({reduced, loops.end() - 1}, sizes);
-      const std::vector<std::string> tiles(loops.begin() + depth, reduced - kTileRank), in_tile(reduced - kTileRank, reduced);
+      const std::vector<std::string> tiles(loops.begin() + depth, reduced - kTileRank),
+          in_tile(reduced - kTileRank, reduced);
       s_.apply(step::Reorder{concatenated(concatenated(outer, tiles), concatenated(inner, in_tile))});
       home = outer.back();
     }
@@ -187,7 +193,8 @@ class Scheduler {
 
 }  // namespace
 
-loop::Schedule schedule_for_vta(const loop::Function& function, const target::VtaTarget& target, const loop::Chooser& chooser) {
+loop::Schedule schedule_for_vta(const loop::Function& function, const target::VtaTarget& target,
+                                const loop::Chooser& chooser) {
   Scheduler scheduler(function);
   const std::vector<Tiling> ranked = rank_tilings(scheduler.workload(), target);
   if (ranked.empty()) refuse("its buffers do not hold one tile of each tensor");

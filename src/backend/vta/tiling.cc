@@ -19,11 +19,13 @@ constexpr double kBusBytes = 8;
 
 int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-// Those that cut an axis into nearly equal pieces, from small to large. Each is `growth` times the last, or more.
+// Those that cut an axis into nearly equal pieces, from small to large. Each is `growth` times the last, or
+// more.
 std::vector<int64_t> sizes_along(int64_t extent, double growth) {
   std::vector<int64_t> sizes{extent};
   while (sizes.back() > 1) {
-    const auto smaller = std::clamp<int64_t>(std::llround(static_cast<double>(sizes.back()) / growth), 1, sizes.back() - 1);
+    const auto smaller =
+        std::clamp<int64_t>(std::llround(static_cast<double>(sizes.back()) / growth), 1, sizes.back() - 1);
     sizes.push_back(ceil_div(extent, ceil_div(extent, smaller)));
   }
   std::ranges::reverse(sizes);
@@ -32,7 +34,8 @@ std::vector<int64_t> sizes_along(int64_t extent, double growth) {
 
 double span_of(std::span<const int64_t> strides, std::span<const double> piece) {
   double span = 1;
-  for (size_t axis = 0; axis < piece.size(); ++axis) span += static_cast<double>(std::abs(strides[axis])) * (piece[axis] - 1);
+  for (size_t axis = 0; axis < piece.size(); ++axis)
+    span += static_cast<double>(std::abs(strides[axis])) * (piece[axis] - 1);
   return span;
 }
 
@@ -98,14 +101,16 @@ class Ranker {
 
   bool fits(int64_t threads) const {
     const std::vector<double> piece(sizes_.begin(), sizes_.end());
-    return std::ranges::all_of(std::array{Memory::Input, Memory::Weight, Memory::Accumulator}, [&](Memory memory) {
-      double tiles = memory == Memory::Accumulator && work_.has_gemm ? tiles_of(result_, piece) : 0;
-      for (const Workload::Operand& operand : work_.operands) {
-        const Memory holder = operand.memory == Memory::Accumulator8 ? Memory::Accumulator : operand.memory;
-        if (holder == memory) tiles += tiles_of(operand, piece);
-      }
-      return tiles * static_cast<double>(threads) <= static_cast<double>(target_.config.depth(memory));
-    });
+    return std::ranges::all_of(
+        std::array{Memory::Input, Memory::Weight, Memory::Accumulator}, [&](Memory memory) {
+          double tiles = memory == Memory::Accumulator && work_.has_gemm ? tiles_of(result_, piece) : 0;
+          for (const Workload::Operand& operand : work_.operands) {
+            const Memory holder =
+                operand.memory == Memory::Accumulator8 ? Memory::Accumulator : operand.memory;
+            if (holder == memory) tiles += tiles_of(operand, piece);
+          }
+          return tiles * static_cast<double>(threads) <= static_cast<double>(target_.config.depth(memory));
+        });
   }
 
   double transfer_cycles(const Workload::Operand& operand, std::span<const double> piece) const {
@@ -116,7 +121,8 @@ class Ranker {
       if (!is_contiguous) rows *= span;
       is_contiguous &= !operand.is_padded && span >= static_cast<double>(operand.shape[d]);
     }
-    const double beats = std::ceil(static_cast<double>(target_.config.element_bytes(operand.memory)) / kBusBytes);
+    const double beats =
+        std::ceil(static_cast<double>(target_.config.element_bytes(operand.memory)) / kBusBytes);
     return tiles_of(operand, piece) * beats + rows * runtime::vta::kCyclesPerRow;
   }
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "target/gpu_target.h"
 #include "runtime/vta/isa.h"
+#include "target/gpu_target.h"
 
 namespace tilery::vta {
 

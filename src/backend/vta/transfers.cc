@@ -27,7 +27,8 @@ class Coverer {
       Row* last = rows_.empty() ? nullptr : &rows_.back();
       if (cell.dram == Cell::kZero) {
         ++(last ? last->zeros : zeros_);
-      } else if (last && last->zeros == 0 && last->dram + last->size == cell.dram && last->size < kLargestSize) {
+      } else if (last && last->zeros == 0 && last->dram + last->size == cell.dram &&
+                 last->size < kLargestSize) {
         ++last->size;
       } else {
         rows_.push_back({cell.dram, 1});
@@ -70,7 +71,8 @@ class Coverer {
     const int64_t bottom = std::min(after / width, kWidestPadding);
     fill(zeros_ - left - top * width);
     const int64_t stride = count > 1 ? rows[1].dram - first.dram : first.size;
-    transfers_.push_back({memory_, next_, first.dram, count, first.size, stride, {top, bottom}, {left, right}});
+    transfers_.push_back(
+        {memory_, next_, first.dram, count, first.size, stride, {top, bottom}, {left, right}});
     next_ += (top + count + bottom) * width;
     zeros_ = after - bottom * width;
     return count;
@@ -97,7 +99,8 @@ std::vector<Transfer> cover(std::vector<Cell> cells, Memory memory) {
   std::ranges::sort(cells, {}, &Cell::sram);
   std::vector<Transfer> transfers;
   for (auto first = cells.begin(); first != cells.end();) {
-    auto end = std::adjacent_find(first, cells.end(), [](const Cell& a, const Cell& b) { return b.sram != a.sram + 1; });
+    auto end = std::adjacent_find(first, cells.end(),
+                                  [](const Cell& a, const Cell& b) { return b.sram != a.sram + 1; });
     if (end != cells.end()) ++end;
     Coverer({first, end}, memory, transfers).run();
     first = end;

@@ -13,7 +13,9 @@ namespace {
 // A bound beyond this comes only from the limit on dimensions, and the whole axis is shorter.
 constexpr int64_t kLongestPiece = int64_t{1} << 31;
 
-Storage whole(const Buffer& buffer) { return {buffer, {}, false, Indices(buffer.rank(), 0), buffer.shape(), buffer.shape()}; }
+Storage whole(const Buffer& buffer) {
+  return {buffer, {}, false, Indices(buffer.rank(), 0), buffer.shape(), buffer.shape()};
+}
 
 size_t shared_depth(const Location& writer, const std::vector<Location>& readers) {
   auto is_shared = [&](const For* loop) {
@@ -41,7 +43,7 @@ Storage place_block(const Location& writer, const std::vector<Location>& readers
         span_of(block.spatial[d].binding, std::span(writer.loops).subspan(depth), analyzer);
     if (!span) continue;
     const Expr used = analyzer.simplify(maximum(span->last - span->first + 1, 0));
- Expr extent = used;
+    Expr extent = used;
     if (std::ranges::any_of(outer, [&](const For* loop) { return contains(extent, loop->variable); })) {
       const int64_t most = largest_value(extent, analyzer);
       if (most >= analyzer.bounds(storage.shape[d]).max) continue;
@@ -50,7 +52,7 @@ Storage place_block(const Location& writer, const std::vector<Location>& readers
     if (analyzer.bounds(extent).min > kLongestPiece && !storage.shape[d].as_integer()) continue;
     storage.origin[d] = span->first;
     storage.shape[d] = extent;
- storage.used[d] = used;
+    storage.used[d] = used;
   }
   return storage;
 }
