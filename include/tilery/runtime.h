@@ -28,9 +28,9 @@ const char* tilery_version(void);
 int32_t tilery_num_threads(void);
 tilery_status tilery_set_num_threads(int32_t threads);
 
-/* The number of devices of a kind: "cpu", "cuda", "rocm", "opencl", "vulkan" or "sycl". Their names are such
- * as "cuda:0". It opens that kind's driver; if that fails, the count is 0 and the error says how to get it.
- */
+/* The number of devices of a kind: "cpu", "cuda", "rocm", "opencl", "vulkan", "sycl" or "vta". Their names
+ * are such as "cuda:0". It opens that kind's driver; if that fails, the count is 0 and the error says how to
+ * get it. */
 tilery_status tilery_device_count(const char* kind, size_t* count);
 
 typedef int32_t tilery_dtype;

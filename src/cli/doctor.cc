@@ -99,6 +99,7 @@ void print_device(const Json& device) {
             string_of(device.at("model")) + (architecture.empty() ? "" : ", " + architecture));
   print_row("", fmt::format("{} of memory, in buffers of up to {}", size_text(number("memory_bytes")),
                             size_text(number("largest_buffer_bytes"))));
+  if (number("threads_per_block") == 1) return;  // VTA, which has no threads and only its own types
   print_row("", fmt::format("blocks of {} threads with {} of shared memory", number("threads_per_block"),
                             size_text(number("shared_bytes_per_block"))));
   if (!device.at("types").empty())

@@ -90,7 +90,10 @@ def test_the_roofline_takes_its_peaks_from_the_model(layers: Layers) -> None:
     report = profile(layers.model, layers.inputs, runs=1, roofline=True)
     peaks = [peak for name, peak in report.configuration.items() if re.match("Peak.* on vta0", name)]
     assert sorted(peaks) == pytest.approx([16 * 333e6, 512 * 333e6])
-    assert all(0 < call["Percent of Theoretical Optimal"] <= 100 for call in on_vta(report))
+    call = on_vta(report)[0]
+    assert (call["Bound"], call["Estimated FLOPs"]) == ("compute", 512 * call["gemm_counter"])
+    busy = call["gemm_cycles"] / call["cycle_count"]
+    assert call["Percent of Theoretical Optimal"] == pytest.approx(100 * busy)
 
 
 def test_a_remote_profile_has_the_same_cycles(layers: Layers) -> None:

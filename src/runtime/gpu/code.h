@@ -17,7 +17,7 @@ inline constexpr size_t kGpuAlignment = 256;
 // What a driver loads at once.
 struct GpuImage {
   // cuda: a cubin.  rocm: a code object.  vulkan: SPIR-V whose entry is "main".  opencl: source.
-  // sycl: a shared library.
+  // sycl: a shared library.  vta: a vta::Program.
   std::string contents;
   std::string portable;  // for devices that cannot load `contents`: PTX on CUDA, and otherwise empty
 };
@@ -42,8 +42,8 @@ struct Grid {
 };
 
 struct GpuCode {
-  std::string kind;          // "cuda", "rocm", "opencl", "vulkan" or "sycl"
-  std::string architecture;  // "sm_80", "gfx90a", a vendor for SYCL, or empty
+  std::string kind;          // "cuda", "rocm", "opencl", "vulkan", "sycl" or "vta"
+  std::string architecture;  // "sm_80", "gfx90a", a vendor for SYCL, VTA's model, or empty
   // The types that it computes in, of those that a device may lack: "float64", "int64", "int16" and "int8".
   std::vector<std::string> types;
   int64_t largest_buffer = 0;  // in bytes, that the plan lets a grid have; zero if it sets no limit

@@ -53,7 +53,7 @@ Error no_peak_kernels() {
 Peaks modelled_peaks(const vta::Config& config) {
   const double hertz = 1 / seconds_of(1, config);
   const int64_t bus_bytes = board_of(config).bus_bits / 8;
-  return {hertz * static_cast<double>(2 * config.batch() * config.block() * config.block()),
+  return {hertz * static_cast<double>(operations_per_step(config)),
           {{0, hertz * static_cast<double>(bus_bytes)}}};
 }
 

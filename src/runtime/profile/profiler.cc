@@ -343,7 +343,7 @@ Report profile(const Model& model, std::span<const TensorView> inputs, const Pro
   check_counts(options);
   const Notes notes = parse_notes(model.artifact().notes(model.variant()), plan_of(model));
   Runner runner(model, model.thread_pool(), inputs, options.poll);
-  const std::vector<SurveyedCall> calls = survey(runner, notes.entries.front(), options.roofline);
+  std::vector<SurveyedCall> calls = survey(runner, notes.entries.front(), options.roofline);
   runner.warm_up(options.warmup);
   VtaLog log;  // of the first timed run, since all count alike
   const TypicalRun typical = time_runs(runner, calls.size(), options.runs, log);
@@ -351,6 +351,7 @@ Report profile(const Model& model, std::span<const TensorView> inputs, const Pro
   report.configuration = configuration_of(model, inputs, options);
   describe_gpus(model, typical.traffic, report.configuration);
   log.add_to(report);
+  log.count_operations(calls);
   if (options.roofline) add_roofline(report, calls, peaks_for(model, notes, calls));
   for (Collector* collector : options.collectors) {
     Collection collection(*collector, model, inputs, options);

@@ -19,6 +19,12 @@ VtaLog::VtaLog()
         runs_.push_back({call_, config, {instructions.begin(), instructions.end()}, counters});
       }) {}
 
+void VtaLog::count_operations(std::vector<SurveyedCall>& calls) const {
+  for (const Run& run : runs_) calls[run.call].work.operations = 0;
+  for (const Run& run : runs_)
+    *calls[run.call].work.operations += run.counters.gemm_steps * operations_per_step(run.config);
+}
+
 void VtaLog::add_to(Report& report) const {
   for (const Run& run : runs_) {
     const auto microseconds = [&](int64_t cycles) { return 1e6 * vta::seconds_of(cycles, run.config); };

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "runtime/profile/report.h"
+#include "runtime/profile/survey.h"
 #include "runtime/vta/debug.h"
 
 namespace tilery::runtime {
@@ -17,6 +18,8 @@ class VtaLog {
   void stop() { watcher_.reset(); }
   // The counters, and an activity for each instruction. The calls must have their devices and starts.
   void add_to(Report& report) const;
+  // For the roofline: a call's operations are those of its GEMM steps.
+  void count_operations(std::vector<SurveyedCall>& calls) const;
 
  private:
   struct Run {

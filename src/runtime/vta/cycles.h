@@ -28,6 +28,11 @@ std::vector<Interval> timeline_of(std::span<const Instruction> instructions, con
 // No counter depends on data, so this runs nothing.
 Counters counters_of(std::span<const Instruction> instructions, const Config& config);
 
+// Of GEMM: its multiplications and additions.
+inline int64_t operations_per_step(const Config& config) {
+  return 2 * config.batch() * config.block() * config.block();
+}
+
 double seconds_of(int64_t cycles, const Config& config);
 
 }  // namespace tilery::runtime::vta
