@@ -67,7 +67,8 @@ std::vector<Field> graph_fields(std::string_view model) {
 
 void append(std::string& message, uint32_t number, std::string_view bytes) {
   if (message.size() + bytes.size() > kLargestMessage)
-    throw unsupported("the model would be larger than the 2 GiB that one ONNX file can hold");
+    throw unsupported(
+        "the model is too large to quantise: a working copy would not fit the 2 GiB of an ONNX file");
   protozero::pbf_writer(message).add_bytes(number, bytes.data(), bytes.size());
 }
 

@@ -25,7 +25,7 @@ void round_window(std::span<const double> exact, std::span<int8_t> steps) {
     excess += steps[i] - exact[i];
   }
   const int sign = excess > 0 ? 1 : -1;
-  for (; sign * excess > 0.5; excess -= sign) {
+  for (int moved = 0; std::abs(excess) - moved > 0.5; ++moved) {
     size_t worst = 0;
     for (size_t i = 1; i < exact.size(); ++i) {
       if (sign * (steps[i] - exact[i]) > sign * (steps[worst] - exact[worst])) worst = i;
