@@ -113,10 +113,12 @@ class Schedule:
 
         With a VTA environment's `gemm` in place of `lanes`, the nest becomes that intrinsic.
         """
-        if isinstance(lanes, str) and lanes.endswith("gemm"):
+        if not isinstance(lanes, str):
+            self._native.tensorize(to_name(loop), _number(lanes, "lanes"))
+        elif lanes.endswith("gemm"):
             self.pragma(loop, lanes)
         else:
-            self._native.tensorize(to_name(loop), _number(lanes, "lanes"))
+            raise InvalidInput(f"lanes must be an integer or VTA's 'gemm', not {lanes!r}")
 
     def prefetch(self, loop: str, across: str, panels_ahead: int = 1) -> None:
         """Makes the tile at `loop` fetch a later panel, a part in each iteration of `across`."""

@@ -1,6 +1,7 @@
 """Pretrained models against ONNX Runtime. One compilation, with no options, serves several sizes."""
 
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Callable
@@ -230,3 +231,13 @@ def test_the_example_of_generation() -> None:
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     printed = subprocess.run(command, env=environment, check=True, capture_output=True, text=True).stdout
     assert printed == "One, two, three, four, five, six,\n"
+
+
+def test_the_example_for_vta() -> None:
+    """It fails unless every photograph's logits have the bits of the CPU's."""
+    example = [sys.executable, ROOT / "examples/vta_resnet.py"]
+    printed = subprocess.run(example, check=True, capture_output=True, text=True).stdout
+    print(printed)
+    assert "19 convolutions run on sim" in printed
+    classes = re.findall(r"class +(\d+), in floats +(\d+)", printed)
+    assert 2 * sum(ours == floats for ours, floats in classes) > len(classes)

@@ -1,5 +1,6 @@
 """Quantised models on VTA's simulator, beside NumPy."""
 
+import json
 import warnings
 from random import Random
 
@@ -150,8 +151,14 @@ def test_tiles_are_tuned_against_the_cycle_model(tmp_path) -> None:
     db, design = tmp_path / "records.jsonl", "sim_1x16_i8w8a32_11_12_14_14"
     result = tilery.tune(net.model(y), db, "60s", f"vta -model={design}", ties="up", trials=24)
     assert result.summary["trials"] > 1
+    records = [json.loads(line) for line in db.read_text().splitlines()]
+    trials = [each for each in records if each["kind"] == "trial" and each["target"].startswith("vta")]
+    assert len({each["seconds"] for each in trials}) > 1
     default, tuned = compile_for(net, y, design=design), compile_for(net, y, design=design, db=db)
-    assert counters_of(tuned, net, y)["cycle_count"] <= counters_of(default, net, y)["cycle_count"]
+    cycles = counters_of(default, net, y)["cycle_count"]
+    assert counters_of(tuned, net, y)["cycle_count"] <= cycles
+    for each in trials:
+        assert each["seconds"] / each["ratio"] == pytest.approx(cycles / 100e6)
 
 
 def test_it_says_that_ties_go_up_and_the_host_follows(tmp_path) -> None:
