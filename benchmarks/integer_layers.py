@@ -33,12 +33,11 @@ def convolve(x: Integers, w: Integers, strides: list[int], dilations: list[int],
         (x.shape[2 + d] - (w.shape[2 + d] - 1) * dilations[d] - 1) // strides[d] + 1 for d in range(rank)
     ]
     sums = np.zeros((x.shape[0], *counts, w.shape[0]))
-    whole = [slice(None)] * 2
     for tap in product(*map(range, w.shape[2:])):
         starts = [t * d for t, d in zip(tap, dilations, strict=True)]
         seen = [slice(a, a + (n - 1) * s + 1, s) for a, n, s in zip(starts, counts, strides, strict=True)]
         # Exact, since float64 holds these integers.
-        sums += np.moveaxis(x[(*whole, *seen)], 1, -1).astype(np.float64) @ w[(*whole, *tap)].T
+        sums += np.moveaxis(x, 1, -1)[(slice(None), *seen)].astype(np.float64) @ w.T[tap[::-1]]
     return np.moveaxis(sums, -1, 1).astype(np.int64)
 
 
