@@ -16,7 +16,7 @@ export PYTHONPATH := $(CURDIR)/build/python:$(CURDIR)/benchmarks
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build setup configure runners sycl demo demo-vta test test-sanitized test-old-llvm test-models bench bench-dynamic bench-portable bench-profiler bench-matmul bench-gpu bench-standalone bench-tuner bench-partition bench-vta gpu-check lint format clean help
+.PHONY: build setup configure runners sycl demo demo-vta test test-sanitized test-old-llvm test-torch test-models bench bench-dynamic bench-portable bench-profiler bench-matmul bench-gpu bench-standalone bench-tuner bench-partition bench-vta gpu-check lint format clean help
 .NOTPARALLEL:
 
 build: configure  ## build/bin/tilery, the libraries and the Python package
@@ -77,7 +77,11 @@ test-old-llvm:  ## the tests of code generation and of targets, with LLVM 19
 	cmake --build build-old-llvm --target llvm_test target_test
 	ctest --test-dir build-old-llvm --output-on-failure --timeout 600 -R '^(llvm|target)$$'
 
-test-models: sycl build  ## real models against ONNX Runtime, here and on an emulated AArch64
+test-torch: build  ## compiling from PyTorch, which it installs into the cache
+	@scripts/torch-env.sh "$(CACHE)/torch"
+	"$(CACHE)/torch/bin/python" -m pytest -q tests/torch
+
+test-models: sycl build test-torch  ## real models against ONNX Runtime, here and on an emulated AArch64
 	@scripts/system-packages.sh --dnnl
 	@scripts/system-packages.sh --gpu
 	@scripts/system-packages.sh --rocm

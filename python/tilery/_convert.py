@@ -1,6 +1,8 @@
 """Turns Python's values into what the extension modules take, and back."""
 
+import ctypes
 import functools
+import io
 import numbers
 import operator
 import os
@@ -47,6 +49,14 @@ def encode_path(path: StrPath) -> bytes:
         return os.fsencode(path)
     except (TypeError, UnicodeEncodeError) as error:
         raise InvalidInput(f"expected a path, not a {type(path).__name__}") from error
+
+
+def memory_file() -> io.FileIO:
+    """For the compiler to write an artifact into. Conda's Python has no os.memfd_create."""
+    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"tilery-artifact", 1)  # MFD_CLOEXEC
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return io.FileIO(descriptor)
 
 
 def to_integer(value: Any, what: str, low: int = 0, high: int = 2**63 - 1) -> int:

@@ -45,7 +45,7 @@ def _shape(name: str, shape: Sequence[int]) -> list[int]:
     return [to_integer(size, f"a size in the shape of {name!r}") for size in shape]
 
 
-def _range(name: str, size: int | tuple[int, int]) -> tuple[int, int]:
+def to_range(name: str, size: int | tuple[int, int]) -> tuple[int, int]:
     low, high = size if isinstance(size, tuple | list) and len(size) == 2 else (size, size)
     low = to_integer(low, f"dimension {name!r}")
     return low, to_integer(high, f"the upper end of dimension {name!r}", low)
@@ -81,7 +81,7 @@ def make_request(
         *source,
         [spelling_of(each) for each in targets],
         {to_name(name): _shape(name, shape) for name, shape in (shapes or {}).items()},
-        {to_name(name): _range(name, size) for name, size in (dims or {}).items()},
+        {to_name(name): to_range(name, size) for name, size in (dims or {}).items()},
         [to_name(name) for name in output_names or ()],
         bool(winograd),
         _graph.native_operators(custom_ops),

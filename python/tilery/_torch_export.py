@@ -1,0 +1,102 @@
+"""Turns a PyTorch module into ONNX, with PyTorch's own exporter. Importing this imports PyTorch."""
+
+import contextlib
+import importlib.util
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tilery._errors import InvalidInput, Unsupported
+
+Ranges = dict[str, tuple[int, int]]
+
+_NO_LIMIT = 2**63 - 1
+
+
+def _arguments(examples: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    if isinstance(examples, torch.Tensor):
+        return (examples,), {}
+    if isinstance(examples, tuple | list):
+        return tuple(examples), {}
+    if isinstance(examples, Mapping):
+        return (), dict(examples)
+    raise InvalidInput(
+        "a PyTorch module needs example_inputs: a tensor, or a tuple or dict of the arguments of `forward`"
+    )
+
+
+def _export(module: Any, examples: Any, dynamic_shapes: Any) -> Any:
+    ordered, named = _arguments(examples)
+    if any(part.training for part in module.modules()):
+        raise InvalidInput("the module is in training mode, and Tilery only does inference; call .eval()")
+    if not importlib.util.find_spec("onnxscript"):
+        raise Unsupported("PyTorch's exporter needs the package onnxscript")
+    try:
+        with torch.no_grad():
+            return torch.onnx.export(
+                module, ordered, kwargs=named, dynamic_shapes=dynamic_shapes, dynamo=True, verbose=False
+            )
+    except torch.onnx.OnnxExporterError as error:
+        # Its own message is a page of advice, and the cause has the fact.
+        reason = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise Unsupported(f"PyTorch cannot export the module to ONNX: {reason}") from error
+
+
+def _refuse_mutation(signature: Any) -> None:
+    """The exporter drops such writes without a word."""
+    written = (signature.user_inputs_to_mutate, signature.buffers_to_mutate, signature.parameters_to_mutate)
+    if names := [name for targets in written for name in targets.values()]:
+        raise Unsupported(
+            f"the module writes to {', '.join(map(repr, names))}, and a compiled model changes neither its "
+            "inputs nor its weights. Is it in training mode?"
+        )
+
+
+def _rename(program: Any) -> None:
+    """Names outputs by the keys of a dict or by position, where the exporter uses their last operators."""
+    graph, structure = program.model.graph, program.exported_program.call_spec.out_spec
+    count = len(graph.outputs)
+    names = ["output"] if count == 1 else [f"output_{i}" for i in range(count)]
+    keys = structure.context
+    if isinstance(keys, list) and len(keys) == structure.num_leaves == count:
+        names = list(map(str, keys))
+    for value in graph.inputs:  # one that is also returned has lost its name to that output
+        if value.name not in program.exported_program.graph_signature.user_inputs:
+            value.name = value.name.removesuffix("_orig")
+    taken = {value.name for value in graph.inputs}
+    inner = [*graph.initializers.values(), *(value for node in graph.all_nodes() for value in node.outputs)]
+    for value in inner:
+        if value.name in names:
+            value.name += ".inner"
+    for value, name in zip(graph.outputs, names, strict=True):
+        value.name = f"{name}.output" if name in taken else name
+
+
+def _ranges(program: Any) -> Ranges:
+    """Where the module branches on a size, the trace holds only for some sizes, and ONNX does not say so."""
+    traced = program.exported_program
+    examples = {node.name: node.meta.get("val") for node in traced.graph.find_nodes(op="placeholder")}
+    ranges = {}
+    for value in program.model.graph.inputs:
+        for dim, size in zip(value.shape, getattr(examples.get(value.name), "shape", ()), strict=False):
+            if isinstance(size, torch.SymInt) and (known := traced.range_constraints.get(size.node.expr)):
+                # PyTorch traces as if no size were 0 or 1, and then allows them.
+                low, high = int(known.lower) if known.lower > 2 else 0, int(min(known.upper, _NO_LIMIT))
+                if (low, high) != (0, _NO_LIMIT):
+                    ranges[str(dim)] = low, high
+    return ranges
+
+
+@contextlib.contextmanager
+def exported(module: Any, examples: Any, dynamic_shapes: Any) -> Iterator[tuple[Path, Ranges]]:
+    """A temporary ONNX file, and the limits of the symbolic sizes that have any."""
+    program = _export(module, examples, dynamic_shapes)
+    _refuse_mutation(program.exported_program.graph_signature)
+    _rename(program)
+    with tempfile.TemporaryDirectory(prefix="tilery-") as folder:
+        path = Path(folder, "model.onnx")
+        program.save(path, external_data=True)  # which lifts protobuf's limit of 2 GB
+        yield path, _ranges(program)

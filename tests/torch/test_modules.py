@@ -1,0 +1,79 @@
+"""`tilery.compile` on PyTorch's modules."""
+
+import subprocess
+import sys
+
+import pytest
+import torch
+from torch import nn
+
+import tilery
+from pages import run_page
+
+
+class Function(nn.Module):
+    def __init__(self, function) -> None:
+        super().__init__()
+        self.function = function
+        self.eval()
+
+    def forward(self, x):
+        return self.function(x)
+
+
+def test_importing_tilery_leaves_pytorch_alone() -> None:
+    code = "import sys, tilery; tilery.ops; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_page(tmp_path, monkeypatch) -> None:
+    monkeypatch.chdir(tmp_path)
+    page = run_page("pytorch.md")
+    assert page["artifact"].inputs == (("input", "float32", ("batch", 3, 32, 32)),)
+    with torch.no_grad():
+        expected = page["net"](page["images"])
+    torch.testing.assert_close(page["scores"], expected)
+    torch.testing.assert_close(page["same_scores"], expected)
+
+
+def test_arguments_and_results_keep_their_names() -> None:
+    class Masked(nn.Module):
+        def forward(self, values, mask):
+            return {"mul": values.sum(1), "kept": values * mask, "again": values}
+
+    inputs = {"values": torch.randn(3, 5), "mask": torch.rand(3, 5) > 0.5}
+    sizes = {0: "rows", 1: "columns"}
+    artifact = tilery.compile(
+        Masked().eval(), example_inputs=inputs, dynamic_shapes={"values": sizes, "mask": sizes}
+    )
+    for rows in 1, 7:
+        inputs = {"values": torch.randn(9, rows).T, "mask": torch.rand(rows, 9) > 0.5}
+        outputs = {name: torch.from_dlpack(array) for name, array in artifact.load().run(inputs).items()}
+        torch.testing.assert_close(outputs, Masked()(**inputs))
+
+
+def test_a_size_that_takes_the_other_branch_is_refused() -> None:
+    module = Function(lambda x: x + 1 if x.shape[0] > 4 else x - 1)
+    options = {"example_inputs": torch.zeros(6), "dynamic_shapes": {"x": {0: "n"}}}
+    model = tilery.compile(module, **options).load()
+    assert model.run({"x": torch.zeros(5)})["output"].tolist() == [1] * 5
+    with pytest.raises(tilery.InvalidInput, match="'n'"):
+        model.run({"x": torch.zeros(4)})
+    with pytest.raises(tilery.InvalidInput, match="holds only where 'n' is from 5"):
+        tilery.compile(module, dims={"n": (1, 8)}, **options)
+
+
+@pytest.mark.parametrize(
+    ("module", "examples", "error", "message"),
+    [
+        (nn.Dropout(), torch.ones(2), tilery.InvalidInput, r"training mode.*\.eval\(\)"),
+        (nn.ReLU().eval(), None, tilery.InvalidInput, "needs example_inputs"),
+        ("model.onnx", torch.ones(2), tilery.InvalidInput, "are for a torch.nn.Module"),
+        (Function(lambda x: x.add_(1) * 2), torch.ones(2), tilery.Unsupported, "writes to 'x'"),
+        (Function(lambda x: x if x.sum() > 0 else -x), torch.ones(2), tilery.Unsupported, "data-dependent"),
+        (Function(torch.linalg.eigvalsh), torch.eye(2), tilery.Unsupported, "cannot export.*eigh"),
+    ],
+)
+def test_what_cannot_be_compiled_says_why(module, examples, error, message) -> None:
+    with pytest.raises(error, match=message):
+        tilery.compile(module, example_inputs=examples)
