@@ -14,7 +14,7 @@ from models import MODELS, tokens
 from op_harness import random
 from pages import blocks_of, run_page
 from programs import run
-from samples import BUILD, cli, parse
+from samples import BUILD, assert_scores, cli, parse
 from small_models import with_weights
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -123,3 +123,17 @@ def test_tuning_leaves_an_artifact_that_verifies() -> None:
         cli(*shlex.split(line.replace("10m", "3s"))[1:])
     assert Path("gain.svg").exists()
     cli("verify", "model.tly", "model.onnx")
+
+
+def test_the_page_for_users_of_tvm(inputs, monkeypatch) -> None:
+    monkeypatch.setenv("PATH", str(BUILD / "bin"), prepend=os.pathsep)
+    page = run_page("from-tvm.md")
+    assert_scores(page["scores"], inputs)
+    assert_scores(page["remote_scores"], inputs)
+    assert "FLOP/s" in page["report"].table() and "project" in page["remote_report"].table()
+
+
+def test_the_page_for_users_of_onnx_runtime(inputs) -> None:
+    assert_scores(run_page("from-onnxruntime.md")["scores"], inputs)
+    for line in blocks_of("from-onnxruntime.md", "sh")[0].strip().splitlines():
+        cli(*shlex.split(line)[1:])
