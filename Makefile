@@ -16,7 +16,7 @@ export PYTHONPATH := $(CURDIR)/build/python:$(CURDIR)/benchmarks
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build setup configure runners sycl demo demo-vta test test-sanitized test-old-llvm test-torch test-models bench bench-dynamic bench-portable bench-profiler bench-matmul bench-gpu bench-standalone bench-tuner bench-partition bench-vta gpu-check lint format clean help
+.PHONY: build setup configure runners sycl demo demo-vta test test-sanitized test-old-llvm test-torch test-models wheels test-wheels bench bench-dynamic bench-portable bench-profiler bench-matmul bench-gpu bench-standalone bench-tuner bench-partition bench-vta gpu-check lint format clean help
 .NOTPARALLEL:
 
 build: configure  ## build/bin/tilery, the libraries and the Python package
@@ -90,6 +90,16 @@ test-models: sycl build test-torch  ## real models against ONNX Runtime, here an
 	@$(MAKE) --no-print-directory runners ARCH=aarch64
 	$(PYTHON) -m pytest -v -m models
 
+wheels: setup  ## dist/: a wheel with its LLVM, and a wheel and a C tarball of the runtime alone
+	@scripts/python-env.sh --wheels
+	scripts/wheels.sh
+
+test-wheels: build wheels  ## install each of them, and from a git URL, outside the checkout
+	@scripts/torch-env.sh "$(CACHE)/torch"
+	@scripts/system-packages.sh --sandbox
+	@scripts/python-env.sh --lint
+	$(PYTHON) -m pytest -q tests/wheels
+
 bench: build  ## speed and memory beside ONNX Runtime's and OpenVINO's; ARGS=--help for options
 	@scripts/python-env.sh --bench
 	$(PYTHON) benchmarks/compare.py $(ARGS)
@@ -144,7 +154,7 @@ format: setup  ## rewrite the sources in the project's style
 	$(PYTHON) -m ruff format .
 
 clean:  ## remove the build folders
-	rm -rf build build-sanitized build-old-llvm build-cross
+	rm -rf build build-sanitized build-old-llvm build-cross build-wheel build-runtime-wheel build-runtime dist
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "%-16s%s\n", $$1, $$2 }'

@@ -9,9 +9,11 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${package_dir})
 nanobind_add_module(_runtime NB_SUPPRESS_WARNINGS bindings/runtime.cc bindings/device.cc bindings/executor.cc
   bindings/profile.cc bindings/remote.cc bindings/tensor.cc bindings/vta.cc)
 target_link_libraries(_runtime PRIVATE tilery_rpc)
-nanobind_add_module(_compiler NB_SUPPRESS_WARNINGS bindings/backends.cc bindings/compiler.cc bindings/graph.cc bindings/modules.cc bindings/target.cc
-  bindings/quantize.cc bindings/te.cc bindings/tune.cc)
-target_link_libraries(_compiler PRIVATE tilery_api tilery_quantize)
+if(TILERY_COMPILER)
+  nanobind_add_module(_compiler NB_SUPPRESS_WARNINGS bindings/backends.cc bindings/compiler.cc bindings/graph.cc
+    bindings/modules.cc bindings/target.cc bindings/quantize.cc bindings/te.cc bindings/tune.cc)
+  target_link_libraries(_compiler PRIVATE tilery_api tilery_quantize)
+endif()
 
 # With these links, the build's python folder can go on PYTHONPATH.
 file(MAKE_DIRECTORY ${package_dir})

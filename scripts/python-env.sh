@@ -1,5 +1,6 @@
 #!/bin/bash
-# Makes .venv and keeps it up to date. --lint adds the linters, and --bench the engines to compare with.
+# Makes .venv and keeps it up to date. --lint adds the linters, --bench the engines to compare with, and --wheels
+# the tools that build wheels.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -13,5 +14,4 @@ install() {
 }
 
 install requirements.txt
-if [[ ${1:-} == --lint ]]; then install requirements-lint.txt; fi
-if [[ ${1:-} == --bench ]]; then install requirements-bench.txt; fi
+if [[ -n ${1:-} ]]; then install "requirements-${1#--}.txt"; fi

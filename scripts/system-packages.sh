@@ -10,6 +10,7 @@
 #   --cortex-m   a compiler and an emulator for Cortex-M too, and pkg-config
 #   --qemu       emulators too, which the tests of other architectures need
 #   --old-llvm   the oldest LLVM that Tilery supports too
+#   --sandbox    bubblewrap too, in which the tests of wheels can write nothing
 #   --tool NAME  installs nothing, and prints the name of the newest installed LLVM tool
 set -euo pipefail
 
@@ -67,6 +68,7 @@ packages=(
 [[ ${1:-} == --rocm ]] && packages+=("clang-$llvm" "lld-$llvm")
 [[ ${1:-} == --cortex-m ]] && packages+=(gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm pkgconf)
 [[ ${1:-} == --qemu ]] && packages+=(qemu-user)
+[[ ${1:-} == --sandbox ]] && packages+=(bubblewrap)
 [[ ${1:-} == --old-llvm ]] && packages+=("llvm-${llvm_versions[-1]}-dev" "liblld-${llvm_versions[-1]}-dev")
 if [[ ${1:-} == --cross ]]; then
   packages+=(dpkg-dev)

@@ -5,7 +5,7 @@ artifact.save("model.tly")
 outputs = tilery.load("model.tly").run({"input_ids": ids})
 """
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from tilery import backends, profiling, target, vta
@@ -82,6 +82,8 @@ _HOMES = {"GraphBuilder": "_builder", "Value": "_value", "Graph": "_graph", "fro
 
 def __getattr__(name: str) -> Any:
     """Imports on first use what loads LLVM, and `onnx_backend`, which needs the package onnx."""
+    if name == "_compiler" and not importlib.util.find_spec("tilery._compiler"):
+        raise Unsupported("tilery-runtime only runs models; to compile, install the package tilery instead")
     if name in ("modules", "onnx_backend", "ops", "te"):
         return importlib.import_module(f"tilery.{name}")
     if name in _HOMES:

@@ -13,11 +13,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// That beside this program, if there is one.
+// That of this program's environment, if there is one.
 std::string find_python() {
   if (const char* chosen = std::getenv("TILERY_PYTHON")) return chosen;
-  const fs::path beside = fs::read_symlink("/proc/self/exe").replace_filename("python3");
-  return is_program(beside) ? beside.native() : "python3";
+  const fs::path own = fs::read_symlink("/proc/self/exe").parent_path();
+  // A wheel that carries its libraries has its programs in lib/python3.N/site-packages/tilery.scripts.
+  const fs::path python = (own.extension() == ".scripts" ? own / "../../../../bin" : own) / "python3";
+  return is_program(python) ? python.lexically_normal().native() : "python3";
 }
 
 // The fleet leaves its times in the records.
