@@ -100,11 +100,11 @@ std::vector<passes::Group> optimize_for(const target::System& system, graph::Gra
       passes::optimize(graph, processors.devices(), observer_for(journal), options.ties,
                        partitioner.has_work() ? partition : nullptr);
   if (is_for_vta(system) && !any_kernel(groups, is_off_host)) {
-    const std::string reason = processors.refusals().empty() ? "" : ": " + processors.refusals().front();
+    if (!processors.refusals().empty())
+      throw unsupported("no layer of this model can run on VTA: {}", processors.refusals().front());
     throw unsupported(
-        "no layer of this model can run on VTA{}. Quantise the float model first, with `tilery quantize "
-        "--scales power-of-two`",
-        reason);
+        "nothing in this model is for VTA. Quantise a float model first, with `tilery quantize --scales "
+        "power-of-two`; give a kernel of your own a schedule, such as Schedule.automatic(kernel, 'vta')");
   }
   if (options.partition.report) report.partition = *options.partition.report;
   report.warnings = concatenated(processors.refusals(), options.partition.warnings);

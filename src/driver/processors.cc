@@ -1,5 +1,7 @@
 #include "driver/processors.h"
 
+#include <utility>
+
 #include "backend/gpu/backend.h"
 #include "backend/vta/backend.h"
 #include "runtime/placement.h"
@@ -19,6 +21,10 @@ Processors::Processors(const target::System& system, const CompileOptions& optio
     }
   }
   devices_.usual = system.listed.front();
+  for (size_t code = 0; code < system.gpus.size(); ++code) {
+    if (system.gpus[code].vta && std::cmp_not_equal(code, devices_.usual.code))
+      refusals_.emplace_back("layers go to VTA only if it is the target's first device");
+  }
   devices_.named = [&system](std::string_view spelling) { return system.device_named(spelling); };
   devices_.backend_of = [this](const runtime::VirtualDevice& device) -> const graph::Backend& {
     if (is_host(device)) return host_;

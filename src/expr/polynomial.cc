@@ -41,7 +41,12 @@ Polynomial::Polynomial(const Expr& index) {
   auto operand = [&](size_t i) { return Polynomial(index.operand(i)); };
   switch (index.op()) {
     case Op::Constant: add({*index.as_integer()}); break;
-    case Op::Add: *this = operand(0) + operand(1); break;
+    case Op::Add: {
+      // In place, since a long sum nests to the left.
+      *this = operand(0);
+      for (Term& term : operand(1).terms_) add(std::move(term));
+      break;
+    }
     case Op::Sub: *this = operand(0) - operand(1); break;
     case Op::Mul: *this = operand(0) * operand(1); break;
     case Op::Neg: *this = operand(0) * -1; break;

@@ -10,6 +10,8 @@ namespace {
 
 // Each step of a proof may split it in two, so this caps the work.
 constexpr int kProofSteps = 7;
+// A product of sizes that are sums has hundreds of terms, and each step would multiply them again.
+constexpr size_t kMostTermsInProof = 32;
 
 __extension__ using Wide = __int128;
 
@@ -139,7 +141,7 @@ Expr Ranges::innermost_atom(const Polynomial& polynomial) const {
 bool Ranges::prove_nonnegative(const Polynomial& polynomial, int steps_left) {
   const Interval range = bounds(polynomial);
   if (range.min >= 0) return true;
-  if (range.max < 0 || steps_left == 0) return false;
+  if (range.max < 0 || steps_left == 0 || polynomial.terms().size() > kMostTermsInProof) return false;
   const Expr atom = innermost_atom(polynomial);
   if (!atom.defined()) return false;
 

@@ -89,10 +89,9 @@ TensorType Conv::infer(Types inputs, Assertions& assertions) const {
   std::string mismatch =
       fmt::format("weights of shape {} do not suit an input of shape {}, a window of {} and {} group(s)",
                   expr::to_string(weights), expr::to_string(image), expr::to_string(window.sizes()), groups);
-  if (weights.size() != image.size() || Shape(weights.begin() + 2, weights.end()) != window.sizes() ||
-      groups < 1 || groups > INT32_MAX) {
-    throw invalid_model("{}", mismatch);
-  }
+  if (weights.size() != image.size() || groups < 1 || groups > INT32_MAX) throw invalid_model("{}", mismatch);
+  for (size_t i = 0; i < window.slides.size(); ++i)
+    assertions.require(equal(weights[2 + i], window.slides[i].size), mismatch);
   const Expr& channels = window.channel_of(image);
   assertions.require(equal(floor_div(channels, groups), weights[1]) & equal(floor_mod(channels, groups), 0) &
                          equal(floor_mod(weights[0], groups), 0),

@@ -70,7 +70,10 @@ Value log_sum_exp(graph::Builder& g, const Value& x, const Axes& axes) {
 
 Value position_of_extreme(graph::Builder& g, Reduce::Kind extreme, const Value& x, int axis, bool last) {
   const Expr& extent = x.shape()[axis];
-  g.require(less(0, extent), "an empty axis has no smallest or largest element");
+  Shape others = x.shape();
+  others[axis] = 1;
+  g.require(less(0, extent) | equal(element_count(others), 0),
+            "an empty axis has no smallest or largest element");
   Value is_extreme = g.add(kEqual, {x, reduce(g, extreme, x, {axis})});
   if (is_float(x.dtype())) is_extreme = g.add(kOr, {is_extreme, g.add(kIsNan, {x})});
 

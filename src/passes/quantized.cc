@@ -83,7 +83,8 @@ Value Numbers::as_constant(DType type) const {
 }
 
 std::optional<Numbers> numbers_of(const Value& value) {
-  if (graph::producer_as<ops::Dequantize>(value) && value.rank() == 1) {
+  if (graph::producer_as<ops::Dequantize>(value) && value.rank() > 0 &&
+      element_count(value.shape()) == value.shape().back()) {
     std::vector<Numbers> operands;
     for (const Value& input : value.producer()->inputs) {
       const std::optional<Numbers> numbers = input.storage() ? numbers_of(input) : std::nullopt;

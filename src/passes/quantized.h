@@ -21,7 +21,7 @@ struct Numbers {
   graph::Value as_constant(DType type) const;
 };
 
-// Empty unless the value is a constant of finite numbers, or such a vector dequantised.
+// Empty unless the value is a constant of finite numbers, or one row of them dequantised.
 std::optional<Numbers> numbers_of(const graph::Value& value);
 
 // The real numbers (step - zero point) * scale.

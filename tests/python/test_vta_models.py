@@ -202,6 +202,37 @@ def test_a_layer_can_be_pinned_to_the_host() -> None:
     check(artifact, net, y)
 
 
+def test_a_layer_can_be_pinned_to_vta_and_a_bias_can_be_a_row() -> None:
+    net = IntegerNet()
+    y = net.dense(net.input(3, 8), 5)
+    model = net.model(y)
+    next(each for each in model.graph.initializer if each.data_type == onnx.TensorProto.INT32).dims.insert(
+        0, 1
+    )
+    artifact = tilery.compile(model, "vta", ties="up", pins={"MatMul*": "vta"})
+    assert calls_on_vta(artifact) == 1
+    check(artifact, net, y)
+
+
+def test_a_product_in_floats_and_an_unused_vta_are_reported() -> None:
+    net = IntegerNet()
+    x = net.input(3, 8)
+    y = net.dense(x, 5)
+    with pytest.warns(UserWarning, match="only if it is the target's first device"):
+        tilery.compile(net.model(y), '{"kind": "composite", "devices": ["cpu", "vta"]}')
+    weights = net.parameters(x, (8, 5), 5)[2]
+    product = net.node("MatMul", net.real(x), weights)
+    z = net.quantize(net.node("Sin", product), np.zeros((3, 5), np.int64), -7)
+    with pytest.warns(UserWarning, match=f"'{product}' stays on the host: it cannot be computed in integers"):
+        compile_for(net, y, z)
+
+
+def test_a_design_whose_tiles_are_single_numbers() -> None:
+    net = IntegerNet()
+    y = net.conv(net.input(2, 4, 5, 4), 3, [3, 2])
+    check(compile_for(net, y, design="sim_1x1_i8w8a32_10_6_6_8"), net, y)
+
+
 def test_symbolic_sizes_and_other_scales_are_refused() -> None:
     net = IntegerNet()
     model = net.model(net.dense(net.input(2, 8), 8))
@@ -216,5 +247,5 @@ def test_symbolic_sizes_and_other_scales_are_refused() -> None:
 
 
 def test_a_float_model_is_told_to_quantise_first() -> None:
-    with pytest.raises(tilery.Unsupported, match=r"Quantise the float model first, with `tilery quantize"):
+    with pytest.raises(tilery.Unsupported, match=r"Quantise a float model first, with `tilery quantize"):
         tilery.compile(classifier(), "vta", dims={"batch": 3})

@@ -175,6 +175,60 @@ def test_tiles_must_be_the_designs_and_the_board_must_have_the_instruction() -> 
         te.build(elementwise(FORMULAS["chain"][0])[0], "vta -model=tsim_1x16_i8w8a32_15_15_18_17")
 
 
+def loaded(element) -> tuple[te.Schedule, np.ndarray]:
+    x = te.placeholder((4, 1, 16), "int32", "x")
+    held = te.compute((9, 1, 16), lambda h, b, c: element(lambda row: x[row, b, c], h), "held")
+    s = te.Schedule(te.Kernel([x], te.compute(held.shape, lambda *at: held[at].astype("int8"), "y")))
+    return marked(s, held=(ACCUMULATOR, "dma_copy")), random(*x.shape, dtype=np.int32)
+
+
+@pytest.mark.parametrize(
+    ("element", "rows"),
+    [
+        (lambda x, h: te.where((h >= 1) & (h < 3), x((h - 1) * 2), 0), {1: 0, 2: 2}),
+        (lambda x, h: te.where((h >= 1) & ((h - 1) % 2 == 0), x((h - 1) // 2), 0), {1: 0, 3: 1, 5: 2, 7: 3}),
+        (lambda x, h: te.where(h < 6, 0, te.where(h < 8, x(h - 5), 0)), {6: 1, 7: 2}),
+    ],
+)
+def test_guarded_loads(element, rows: dict[int, int]) -> None:
+    s, x = loaded(element)
+    expected = np.zeros((9, 1, 16), np.int8)
+    expected[list(rows)] = x[list(rows.values())].astype(np.int8)
+    np.testing.assert_array_equal(run(s, x), expected)
+
+
+def test_a_load_that_its_guard_does_not_keep_in_range_is_refused() -> None:
+    with pytest.raises(tilery.InvalidInput, match="held: an index is out of range"):
+        te.build(loaded(lambda x, h: te.where((h >= 1) & (h < 4), x((h - 1) * 2), 0))[0], "vta")
+
+
+def test_a_tile_loop_cannot_be_fused_with_a_sum_that_no_index_follows() -> None:
+    x, w = te.placeholder((2, 1, 16), "int8", "x"), te.placeholder((2, 16, 16), "int8", "w")
+    x_buf, w_buf = (te.compute(t.shape, lambda *at, t=t: t[at], f"{t.name}_buf") for t in (x, w))
+    again, k = te.reduce_axis(3), te.reduce_axis(16)
+
+    def term(m, b, c):
+        return te.sum(x_buf[m, b, k].astype("int32") * w_buf[m, c, k].astype("int32"), [again, k])
+
+    sums = te.compute(x.shape, term, "sums")
+    s = te.Schedule(te.Kernel([x, w], te.compute(x.shape, lambda *at: sums[at].astype("int8"), "y")))
+    s.fuse(*s.loops("sums")[-2:])
+    marked(s, x_buf=(INPUT, "dma_copy"), w_buf=(WEIGHT, "dma_copy"), sums=(ACCUMULATOR, "gemm"))
+    with pytest.raises(tilery.InvalidInput, match="cuts through its tiles"):
+        te.build(s, "vta")
+
+
+def test_the_automatic_schedule_leaves_room_for_what_is_not_computed_in_place() -> None:
+    x = te.placeholder((1500, 1, 16), "int32", "x")
+    held = te.compute(x.shape, lambda *at: x[at], "held")
+    twice = te.compute(x.shape, lambda *at: (held[at] >> 3) + held[at], "twice")
+    kernel = te.Kernel([x], te.compute(x.shape, lambda *at: twice[at].astype("int8"), "y"))
+    data = random(*x.shape, dtype=np.int32)
+    np.testing.assert_array_equal(
+        run(te.Schedule.automatic(kernel, "vta"), data), ((data >> 3) + data).astype(np.int8)
+    )
+
+
 def test_an_overflow_gives_the_need_and_the_capacity() -> None:
     s = Product(rows=400).schedule(rows=200, threads=2)
     with pytest.raises(

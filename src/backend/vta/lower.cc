@@ -88,7 +88,18 @@ class Lowerer {
       values_[loop->variable] = 0;
       if (value_of(loop->extent) <= 0) return;
     }
+    if (!nest.checks.empty()) check_indices(nest);
     std::visit([&](const auto& action) { emit(nest, action, out); }, nest.action);
+  }
+
+  void check_indices(const Nest& nest) {
+    const Copy* copy = std::get_if<Copy>(&nest.action);
+    for_each_iteration(nest.folded, [&] {
+      if (copy && value_of(copy->is_data) == 0) return;
+      if (std::ranges::any_of(nest.checks, [&](const Expr& check) { return value_of(check) == 0; }))
+        throw invalid_input("{}: an index is out of range", nest.result.buffer.name());
+    });
+    for (const For* loop : nest.folded) values_[loop->variable] = 0;
   }
 
   void add(Operation operation, Operations& out) {
@@ -141,7 +152,7 @@ class Lowerer {
         cell.sram += iteration * sram.strides[i];
         cell.dram += iteration * dram.strides[i];
       }
-      if (copy.is_data.defined() && value_of(copy.is_data) == 0) cell.dram = Cell::kZero;
+      if (value_of(copy.is_data) == 0) cell.dram = Cell::kZero;
     });
     const auto buffer = static_cast<int64_t>(position_of(parameters_, copy.dram.buffer));
     for (const runtime::vta::Transfer& transfer : cover(std::move(cells), copy.memory))

@@ -63,6 +63,7 @@ class Reader {
       case Offloaded::Kind::Alu: nest.action = read_alu(); break;
     }
     sort_loops(nest);
+    nest.checks = checks_;
     return nest;
   }
 
@@ -77,7 +78,11 @@ class Reader {
 
   // For what says which tile, and so is the same all over one.
   Expr in_loop_terms(const Expr& e) {
-    const Expr plain = analyzer_.simplify(e);
+    const Expr plain = analyzer_.simplify(rewrite(e, [&](const Expr& part) {
+      if (part.op() != Op::Checked) return part;
+      checks_.push_back(in_loop_terms(part.operand(0)));
+      return part.operand(1);
+    }));
     const auto moves = [&](const loop::Axis* axis) { return contains(plain, axis->variable); };
     if (std::ranges::any_of(tile_axes_, moves) || !loop::loads_in(plain).empty())
       throw invalid_input("{} depends on data, or on the position within a tile", to_string(plain));
@@ -137,10 +142,12 @@ class Reader {
     require_tiles(block_.output, copy.memory);
     // A conversion may stand outside the choice or inside it.
     Expr source = loop::without_cast(block_.value);
-    if ((source.op() == Op::IfThenElse || source.op() == Op::Select) && source.operand(2).as_integer() == 0) {
-      copy.is_data = in_loop_terms(source.operand(0));
-      source =
-          source.dtype() == block_.output.dtype() ? loop::without_cast(source.operand(1)) : source.operand(1);
+    while ((source.op() == Op::IfThenElse || source.op() == Op::Select) &&
+           (source.operand(1).as_integer() == 0 || source.operand(2).as_integer() == 0)) {
+      const bool loads_if_true = source.operand(2).as_integer() == 0;
+      copy.is_data = copy.is_data & in_loop_terms(loads_if_true ? source.operand(0) : ~source.operand(0));
+      const Expr chosen = source.operand(loads_if_true ? 1 : 2);
+      source = source.dtype() == block_.output.dtype() ? loop::without_cast(chosen) : chosen;
     }
     if (source.op() != Op::Load || !has(function_.inputs, source.buffer()))
       throw invalid_input("DMA loads an input of the kernel, perhaps padded with zeros, and not {}",
@@ -220,8 +227,13 @@ class Reader {
     for (auto outwards = location_.loops.rbegin(); outwards != location_.loops.rend(); ++outwards) {
       const For* loop = *outwards;
       is_own &= loop->body.size() == 1 && !std::holds_alternative<loop::VirtualThread>(loop->kind);
-      const auto follows = [&](const Expr& index) { return contains(index, loop->variable); };
-      if (moves_in_tile(loop) && (!is_own || std::ranges::any_of(indices_, follows)))
+      const auto follows = [&](const loop::Axis& axis) {
+        const auto is_this = [&](const loop::Axis* other) { return other->variable == axis.variable; };
+        return std::ranges::none_of(tile_axes_, is_this) &&
+               contains(analyzer_.simplify(axis.binding), loop->variable);
+      };
+      if (moves_in_tile(loop) &&
+          (!is_own || std::ranges::any_of(concatenated(block_.spatial, block_.reduced), follows)))
         throw invalid_input("the loop {} cuts through its tiles", loop->variable.name());
       if (!is_own) continue;
       nest.head = loop;
@@ -241,6 +253,7 @@ class Reader {
   expr::Analyzer analyzer_;
   std::vector<const loop::Axis*> tile_axes_;
   std::vector<Expr> indices_;  // of every access
+  std::vector<Expr> checks_;
 };
 
 }  // namespace

@@ -23,7 +23,7 @@ struct Copy {
   runtime::vta::Memory memory;
   Access sram;
   Access dram;
-  expr::Expr is_data;  // where it is false, the tile is zero; undefined if it never is
+  expr::Expr is_data = expr::boolean(true);  // where it is false, the tile is zero
 };
 
 struct Gemm {
@@ -53,6 +53,7 @@ struct Nest {
   std::vector<const loop::For*> in_tile;
   Access result;
   std::variant<Copy, Gemm, Alu> action;
+  std::vector<expr::Expr> checks;  // that indices are in range, where that could not be proved
 };
 
 Memories memories_of(const loop::Function& function);

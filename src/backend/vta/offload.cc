@@ -16,6 +16,7 @@
 #include "ops/elementwise.h"
 #include "ops/integer.h"
 #include "ops/matmul.h"
+#include "ops/quantize.h"
 #include "ops/view.h"
 
 namespace tilery::vta {
@@ -84,18 +85,33 @@ double largest_in(const Value& bias) {
   return largest;
 }
 
+bool is_dequantized(const Value& value) {
+  const Node* node = value.producer();
+  return node && (node->op.as<ops::Dequantize>() ||
+                  (node->op.as<ops::Transpose>() && is_dequantized(node->inputs[0])));
+}
+
+bool is_quantized_product_in_floats(const Node& node) {
+  return (node.op.as<ops::Conv>() || node.op.as<ops::MatMul>()) && node.inputs[1].is_weight() &&
+         is_dequantized(node.inputs[1]);
+}
+
+// Only the packed operator has the user's names, so that a pin to VTA does not ask it to pack.
 class Offloader {
  public:
-  Offloader(graph::Rewriter& g, const Config& config) : g_(g), config_(config) {}
+  Offloader(graph::Rewriter& g, const Config& config) : g_(g), config_(config), sources_(g.sources()) {
+    g.set_sources({});
+  }
 
   // Empty if there is none.
   std::string obstacle_to(const Product& product, const Node& requantize) const {
     if (!computes_in_bytes(config_)) return "this design does not multiply 8 bits into 32";
-    if (!rescaling_of(requantize)) return "its scales are not one power of two for each tensor";
+    if (!rescaling_of(requantize))
+      return "its scales are not one power of two for each tensor, as `--scales power-of-two` makes them";
     if (product.weights.dtype() != DType::Int8 || product.x.dtype() != DType::Int8)
       return "its weights are not symmetric constants";
     if (!has_fixed_size(product.x) || !has_fixed_size(requantize.results[0]))
-      return "its sizes are not fixed and positive";
+      return "its sizes are not fixed and positive; see `--dim`";
     if (!product.conv) return {};
     if (product.conv->groups != 1) return "it has groups";
     if (product.x.shape()[1].as_integer() < kFewestChannels)
@@ -124,8 +140,8 @@ class Offloader {
 
     const PackedConv op{product.conv ? "conv" : "dense", product.conv ? product.conv->window : ops::Window(),
                         rescaling};
-    const Value result = g_.add(op, {packed(x), g_.add(Pack{config_.block(), config_.block()}, {weights}),
-                                     g_.add(Pack{config_.batch(), config_.block(), true}, {bias})});
+    const Value result = add_named(op, {packed(x), g_.add(Pack{config_.block(), config_.block()}, {weights}),
+                                        g_.add(Pack{config_.batch(), config_.block(), true}, {bias})});
     return ops::reshape(g_, g_.add(Unpack{product.conv ? shape : Shape{x.shape()[0], outputs}}, {result}),
                         shape);
   }
@@ -152,10 +168,17 @@ class Offloader {
     if (!producer_as<Unpack>(steps[0]) && !producer_as<Unpack>(steps[1])) return {};
     const int64_t common = std::min(op.terms[0].shift, op.terms[1].shift);
     for (int64_t* shift : {&op.terms[0].shift, &op.terms[1].shift, &op.rescaling.shift}) *shift -= common;
-    return g_.add(Unpack{type.shape}, {g_.add(op, {packed(steps[0]), packed(steps[1])})});
+    return g_.add(Unpack{type.shape}, {add_named(op, {packed(steps[0]), packed(steps[1])})});
   }
 
  private:
+  Value add_named(const graph::Operator& op, const Values& inputs) {
+    g_.set_sources(sources_);
+    Value result = g_.add(op, inputs);
+    g_.set_sources({});
+    return result;
+  }
+
   // What VTA wrote past the last channel need not be zero, since the weights there are.
   Value packed(const Value& x) {
     if (producer_as<Unpack>(x)) return x.producer()->inputs[0];
@@ -164,6 +187,7 @@ class Offloader {
 
   graph::Rewriter& g_;
   const Config& config_;
+  std::vector<std::string> sources_;
 };
 
 }  // namespace
@@ -172,7 +196,10 @@ std::vector<std::string> offload(graph::Graph& graph, const Config& config,
                                  const std::function<bool(const Node&)>& is_elsewhere) {
   std::vector<std::string> reasons;
   graph::rewrite(graph, [&](graph::Rewriter& g, const Node& node) -> std::optional<Values> {
-    if (!node.op.as<ops::Requantize>() || node.derives_weights || is_elsewhere(node)) return std::nullopt;
+    if (node.derives_weights || is_elsewhere(node)) return std::nullopt;
+    if (is_quantized_product_in_floats(node))
+      reasons.push_back(describe(node) + " stays on the host: it cannot be computed in integers");
+    if (!node.op.as<ops::Requantize>()) return std::nullopt;
     Offloader offloader(g, config);
     const std::optional<Product> product = product_of(node.inputs[0]);
     if (!product) {

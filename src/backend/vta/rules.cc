@@ -58,7 +58,7 @@ class Scheduler {
   }
 
   Workload workload() const {
-    Workload work{{}, store_.spatial.size() - kTileRank, gemm_.has_value(), 0, 0};
+    Workload work{{}, store_.spatial.size() - kTileRank, gemm_.has_value(), gemm_ ? 1 : 0};
     for (const loop::Axis& axis : axes_of(gemm_.value_or(store_))) work.extents.push_back(fixed(axis.extent));
     if (has(work.extents, 0)) refuse("the kernel is empty");
     for (const Stage& stage : stages_) {
@@ -69,7 +69,9 @@ class Scheduler {
       if (stage.block.output.shape() != store_.output.shape())
         refuse(stage.name() + " has another shape than the result");
       if (stage.kind == Kind::Gemm) continue;
-      for (const AluChain::Step& step : chain_of(stage.block.value).steps) {
+      const AluChain chain = chain_of(stage.block.value);
+      if (!works_in_place(stage.block, chain)) ++work.result_copies;
+      for (const AluChain::Step& step : chain.steps) {
         work.alu_cycles += step.operand.defined() ? 2 : 1;
         ++work.alu_instructions;
       }
@@ -119,9 +121,34 @@ class Scheduler {
         return other.kind == Kind::Dma && load.op() == expr::Op::Load && other.block.output == load.buffer();
       });
       if (factor == stages_.end()) refuse("a factor is not a stage that copies an input");
-      factor->scope =
-          contains(load, stage.block.spatial.back().variable) ? MemoryScope::Weight : MemoryScope::Input;
+      const loop::Axis& columns = stage.block.spatial.back();
+      const bool is_weight =
+          columns.extent == 1 ? operand == stage.block.value.operand(1) : contains(load, columns.variable);
+      factor->scope = is_weight ? MemoryScope::Weight : MemoryScope::Input;
     }
+  }
+
+  // Only a copy of an input may be read at other positions than the reader's own, and then by one load.
+  bool works_in_place(const Block& block, const AluChain& chain) const {
+    expr::Analyzer analyzer;
+    bind_axes(analyzer, block);
+    const auto is_aligned = [&](const Expr& load) {
+      return load.buffer().shape() == block.output.shape() &&
+             analyzer.simplify(load) == analyzer.simplify(load.buffer()(variables_of(block.spatial)));
+    };
+    const std::vector<Expr> loads = loop::loads_in(block.value);
+    const auto is_sole = [&](const Expr& load) {
+      return s_.readers(load.buffer().name()).size() == 1 &&
+             std::ranges::count(loads, load.buffer(), &Expr::buffer) == 1;
+    };
+    for (const Expr& load : loads) {
+      const bool is_copy = std::ranges::find(stages_, load.buffer().name(), &Stage::name)->kind == Kind::Dma;
+      if (!is_aligned(load) && !(is_copy && is_sole(load)))
+        refuse(block.output.name() + " rearranges " + load.buffer().name());
+    }
+    const auto reads_again = [&](const AluChain::Step& step) { return step.operand == chain.first; };
+    return chain.first.defined() && is_aligned(chain.first) && is_sole(chain.first) &&
+           std::ranges::none_of(chain.steps, reads_again);
   }
 
   // All but those within a tile.
@@ -197,7 +224,7 @@ loop::Schedule schedule_for_vta(const loop::Function& function, const target::Vt
                                 const loop::Chooser& chooser) {
   Scheduler scheduler(function);
   const std::vector<Tiling> ranked = rank_tilings(scheduler.workload(), target);
-  if (ranked.empty()) refuse("its buffers do not hold one tile of each tensor");
+  if (ranked.empty()) refuse("the accumulator does not hold one tile of each stage; raise LOG_ACC_BUFF_SIZE");
   const Tiling tiling = choose(chooser, "tiles", ranked, [](const Tiling& option) {
     const int64_t threaded = option.threaded_axis ? static_cast<int64_t>(*option.threaded_axis) : -1;
     return loop::Option{concatenated(option.sizes, {threaded}), option.cycles};

@@ -103,7 +103,9 @@ class Ranker {
     const std::vector<double> piece(sizes_.begin(), sizes_.end());
     return std::ranges::all_of(
         std::array{Memory::Input, Memory::Weight, Memory::Accumulator}, [&](Memory memory) {
-          double tiles = memory == Memory::Accumulator && work_.has_gemm ? tiles_of(result_, piece) : 0;
+          double tiles = memory == Memory::Accumulator
+                             ? static_cast<double>(work_.result_copies) * tiles_of(result_, piece)
+                             : 0;
           for (const Workload::Operand& operand : work_.operands) {
             const Memory holder =
                 operand.memory == Memory::Accumulator8 ? Memory::Accumulator : operand.memory;

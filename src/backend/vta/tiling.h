@@ -22,8 +22,9 @@ struct Workload {
   std::vector<int64_t> extents;
   size_t result_rank;
   bool has_gemm;
-  int64_t alu_cycles;  // for each tile of the result
-  int64_t alu_instructions;
+  int64_t result_copies;   // in the accumulator, besides the operands
+  int64_t alu_cycles = 0;  // for each tile of the result
+  int64_t alu_instructions = 0;
   std::vector<Operand> operands;
 };
 

@@ -1,0 +1,1 @@
+"""Random ONNX graphs, and what two other implementations make of them. docs/reliability.md has the method."""

@@ -1,0 +1,167 @@
+"""Whom the specification sides with, where ONNX Runtime and onnx.reference differ."""
+
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper
+
+
+class Oracle(Enum):
+    BOTH = auto()
+    RUNTIME = auto()
+    REFERENCE = auto()
+    NEITHER = auto()
+
+
+# They round at most once, so every implementation gives the same bits.
+EXACT = set(
+    [
+        "Abs",
+        "Add",
+        "ArgMax",
+        "ArgMin",
+        "Cast",
+        "Ceil",
+        "Clip",
+        "Compress",
+        "Concat",
+        "ConstantOfShape",
+        "DepthToSpace",
+        "Equal",
+        "Expand",
+        "Flatten",
+        "Floor",
+        "Gather",
+        "GatherElements",
+        "GatherND",
+        "GlobalMaxPool",
+        "Greater",
+        "GreaterOrEqual",
+        "Hardmax",
+        "Identity",
+        "IsInf",
+        "IsNaN",
+        "Less",
+        "LessOrEqual",
+        "Max",
+        "MaxPool",
+        "Min",
+        "Mul",
+        "Neg",
+        "NonZero",
+        "OneHot",
+        "Pad",
+        "ReduceMax",
+        "ReduceMin",
+        "Relu",
+        "Reshape",
+        "Round",
+        "ScatterElements",
+        "ScatterND",
+        "Shape",
+        "Sign",
+        "Size",
+        "Slice",
+        "SpaceToDepth",
+        "Split",
+        "Squeeze",
+        "Sub",
+        "Tile",
+        "TopK",
+        "Transpose",
+        "Trilu",
+        "Unsqueeze",
+        "Where",
+    ]
+)
+
+
+# Where NaN stands in an order is not specified.
+ORDERING = {
+    "ArgMax",
+    "ArgMin",
+    "Hardmax",
+    "TopK",
+    "Clip",
+    "MaxPool",
+    "GlobalMaxPool",
+    "ScatterElements",
+    "ScatterND",
+}
+ROUNDED_REDUCTIONS = {"ReduceMean", "ReduceL2", "ReduceLogSumExp"}
+
+
+def leaves_the_type(x: np.ndarray, dtype: np.dtype) -> bool:
+    limits = np.iinfo(dtype)
+    return not np.all((x > limits.min - 1) & (x.astype(np.float64) < float(limits.max)))
+
+
+def largest(x: np.ndarray) -> np.ndarray:
+    return np.abs(x.astype(np.float64)).max(initial=0)
+
+
+def is_unspecified(op: str, attributes: dict[str, Any], x: np.ndarray, *others: np.ndarray | None) -> bool:
+    """Invalid, or left open by the specification, though both implementations give some result."""
+    is_integer = x.dtype.kind in "iu"
+    if op in ORDERING and any(each is not None and np.isnan(each).any() for each in (x, *others)):
+        return True
+    if op == "BatchNormalization":
+        return not all(np.isfinite(each).all() for each in (x, *others))
+    if is_integer and op in ("Einsum", "ReduceL1", "ReduceSumSquare", "ReduceProd"):
+        return max(map(largest, (x, *others))) > 100 or (op == "ReduceProd" and x.size > 9)
+    if op == "Compress":
+        return len(others[0]) > x.shape[attributes["axis"]]
+    if op == "ReduceMean" and x.size == 0:
+        return True
+    if op == "Cast":
+        to = helper.tensor_dtype_to_np_dtype(attributes["to"])
+        return x.dtype.kind == "f" and to.kind in "iu" and leaves_the_type(x, to)
+    if op == "Pow" and is_integer:
+        return (others[0] < 0).any() or leaves_the_type(largest(x) ** largest(others[0]) * 2**11, x.dtype)
+    if op in ("Div", "Mod") and is_integer:
+        return np.isin(others[0], (0, -1)).any()
+    if op.startswith("Reduce"):
+        return (is_integer and op in ROUNDED_REDUCTIONS) or (x.ndim == 0 and len(others) > 0)
+    if op.startswith("Scatter"):
+        return x.dtype == np.bool_ and attributes["reduction"] != b"none"
+    if op == "Reshape":
+        return bool(attributes.get("allowzero")) and 0 in others[0] and -1 in others[0]
+    return op == "NonZero" and x.ndim == 0
+
+
+def verdict_on(node: onnx.NodeProto, inputs: list[np.ndarray | None]) -> Oracle:
+    attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+    if is_unspecified(node.op_type, attributes, *inputs):
+        return Oracle.NEITHER
+    op, x = node.op_type, inputs[0]
+    runtime_is_right = {
+        # The reference gives shapes that the specification's formulas do not.
+        "Conv": "auto_pad" in attributes,
+        "MaxPool": True,
+        "GlobalMaxPool": x.ndim != 4,
+        "Gather": op == "Gather" and inputs[1].size == 0,
+        "GatherElements": op == "GatherElements" and inputs[1].size == 0,
+        # It overflows on the way to a finite result.
+        "LogSoftmax": largest(x) > 40,
+        "Softplus": largest(x) > 40,
+        # It wraps an index that is out of range, where all values should be off.
+        "OneHot": True,
+        # For a length of 1 the coordinate is 0.
+        "Resize": attributes.get("coordinate_transformation_mode") == b"pytorch_half_pixel",
+    }
+    reference_is_right = {
+        # The runtime adds integers as floats.
+        "ReduceSum": x.dtype.kind in "iu",
+        # It drops NaN, though its own Max and Min do not.
+        "ReduceMax": np.isnan(x).any(),
+        "ReduceMin": np.isnan(x).any(),
+    }
+    return (
+        Oracle.RUNTIME
+        if runtime_is_right.get(op)
+        else Oracle.REFERENCE
+        if reference_is_right.get(op)
+        else Oracle.BOTH
+    )
