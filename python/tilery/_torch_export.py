@@ -28,6 +28,16 @@ def _arguments(examples: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
     )
 
 
+def _reason(error: BaseException) -> str:
+    """The exporter's own message is a page of advice, and its first cause has the fact."""
+    while error.__cause__:
+        error = error.__cause__
+    reason = str(error).strip().replace(":\n", ": ").partition("\n")[0]
+    if "_transformer_encoder_layer_fwd" in reason or "_native_multi_head_attention" in reason:
+        return "attention took its fast path; first call torch.backends.mha.set_fastpath_enabled(False)"
+    return reason
+
+
 def _export(module: Any, examples: Any, dynamic_shapes: Any) -> Any:
     ordered, named = _arguments(examples)
     if any(part.training for part in module.modules()):
@@ -40,9 +50,7 @@ def _export(module: Any, examples: Any, dynamic_shapes: Any) -> Any:
                 module, ordered, kwargs=named, dynamic_shapes=dynamic_shapes, dynamo=True, verbose=False
             )
     except torch.onnx.OnnxExporterError as error:
-        # Its own message is a page of advice, and the cause has the fact.
-        reason = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise Unsupported(f"PyTorch cannot export the module to ONNX: {reason}") from error
+        raise Unsupported(f"PyTorch cannot export the module to ONNX: {_reason(error)}") from error
 
 
 def _refuse_mutation(signature: Any) -> None:
@@ -51,8 +59,18 @@ def _refuse_mutation(signature: Any) -> None:
     if names := [name for targets in written for name in targets.values()]:
         raise Unsupported(
             f"the module writes to {', '.join(map(repr, names))}, and a compiled model changes neither its "
-            "inputs nor its weights. Is it in training mode?"
+            "inputs nor its weights. Is it in training mode, or does an in-place step come first?"
         )
+
+
+def _refuse_randomness(graph: Any) -> None:
+    """The exporter has already removed the dropouts that are switched off."""
+    for node in graph.all_nodes():
+        if node.op_type.startswith(("Random", "Bernoulli", "Multinomial", "Dropout")):
+            raise Unsupported(
+                f"the module draws random numbers ({node.op_type}), which would be the same in every run; "
+                "call .eval(), or make the noise an input"
+            )
 
 
 def _rename(program: Any) -> None:
@@ -95,6 +113,7 @@ def exported(module: Any, examples: Any, dynamic_shapes: Any) -> Iterator[tuple[
     """A temporary ONNX file, and the limits of the symbolic sizes that have any."""
     program = _export(module, examples, dynamic_shapes)
     _refuse_mutation(program.exported_program.graph_signature)
+    _refuse_randomness(program.model.graph)
     _rename(program)
     with tempfile.TemporaryDirectory(prefix="tilery-") as folder:
         path = Path(folder, "model.onnx")

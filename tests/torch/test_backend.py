@@ -90,6 +90,15 @@ def test_autocast_gives_the_types_that_pytorch_expects() -> None:
         torch.testing.assert_close(compiled(net)(x), net(x))
 
 
+def test_the_advice_on_the_fast_path_of_attention_works(request) -> None:
+    net, x = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True).eval(), torch.randn(2, 5, 16)
+    with pytest.raises(tilery.Unsupported, match=r"set_fastpath_enabled\(False\)"):
+        compiled(net)(x)
+    request.addfinalizer(lambda: torch.backends.mha.set_fastpath_enabled(True))
+    torch.backends.mha.set_fastpath_enabled(False)
+    torch.testing.assert_close(compiled(net)(x), net(x))
+
+
 def test_options_reach_the_compiler(tmp_path) -> None:
     compiled(lambda x: x.exp(), options={"dump": tmp_path})(torch.ones(3))
     assert any(tmp_path.iterdir())
@@ -100,3 +109,5 @@ def test_training_is_refused() -> None:
         compiled(nn.Linear(2, 2))(torch.ones(2))
     with pytest.raises(tilery.Unsupported, match="training mode"):
         compiled(nn.Sequential(nn.BatchNorm1d(2)))(torch.randn(3, 2))
+    with pytest.raises(tilery.Unsupported, match=r"random numbers.*eval"):
+        compiled(nn.Sequential(nn.Dropout()))(torch.ones(2))

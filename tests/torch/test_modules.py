@@ -63,6 +63,13 @@ def test_a_size_that_takes_the_other_branch_is_refused() -> None:
         tilery.compile(module, dims={"n": (1, 8)}, **options)
 
 
+def test_a_size_that_the_module_fixes_cannot_be_symbolic() -> None:
+    with pytest.raises(tilery.Unsupported, match="static shape of 2"):
+        tilery.compile(
+            Function(lambda x: x.reshape(6)), example_inputs=torch.ones(2, 3), dynamic_shapes=({0: "n"},)
+        )
+
+
 @pytest.mark.parametrize(
     ("module", "examples", "error", "message"),
     [
@@ -71,6 +78,7 @@ def test_a_size_that_takes_the_other_branch_is_refused() -> None:
         ("model.onnx", torch.ones(2), tilery.InvalidInput, "are for a torch.nn.Module"),
         (Function(lambda x: x.add_(1) * 2), torch.ones(2), tilery.Unsupported, "writes to 'x'"),
         (Function(lambda x: x if x.sum() > 0 else -x), torch.ones(2), tilery.Unsupported, "data-dependent"),
+        (Function(torch.randn_like), torch.ones(2), tilery.Unsupported, "draws random numbers"),
         (Function(torch.linalg.eigvalsh), torch.eye(2), tilery.Unsupported, "cannot export.*eigh"),
     ],
 )
