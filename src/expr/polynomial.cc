@@ -11,6 +11,8 @@ namespace {
 using Term = Polynomial::Term;
 
 constexpr size_t kMostTerms = 4096;
+// Multiplied out, five sizes that are sums of three would have 243.
+constexpr size_t kMostTermsOfProduct = 16;
 
 bool sorts_before(const Term& a, const Term& b) {
   if (a.atoms.size() != b.atoms.size()) return a.atoms.size() > b.atoms.size();
@@ -48,7 +50,14 @@ Polynomial::Polynomial(const Expr& index) {
       break;
     }
     case Op::Sub: *this = operand(0) - operand(1); break;
-    case Op::Mul: *this = operand(0) * operand(1); break;
+    case Op::Mul: {
+      const Polynomial a = operand(0), b = operand(1);
+      const size_t fewer = std::min(a.terms_.size(), b.terms_.size());
+      *this = fewer > 1 && a.terms_.size() * b.terms_.size() > kMostTermsOfProduct
+                  ? Polynomial(Term{1, {index}})
+                  : a * b;
+      break;
+    }
     case Op::Neg: *this = operand(0) * -1; break;
     default: add({1, {index}});
   }

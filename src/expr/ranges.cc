@@ -10,7 +10,7 @@ namespace {
 
 // Each step of a proof may split it in two, so this caps the work.
 constexpr int kProofSteps = 7;
-// A product of sizes that are sums has hundreds of terms, and each step would multiply them again.
+// Each step may multiply the terms, too.
 constexpr size_t kMostTermsInProof = 32;
 
 __extension__ using Wide = __int128;

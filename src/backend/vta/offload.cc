@@ -85,15 +85,13 @@ double largest_in(const Value& bias) {
   return largest;
 }
 
-bool is_dequantized(const Value& value) {
-  const Node* node = value.producer();
-  return node && (node->op.as<ops::Dequantize>() ||
-                  (node->op.as<ops::Transpose>() && is_dequantized(node->inputs[0])));
+bool is_quantized_weight(const Value& value) {
+  if (producer_as<ops::Transpose>(value)) return is_quantized_weight(value.producer()->inputs[0]);
+  return producer_as<ops::Dequantize>(value) && value.producer()->inputs[0].is_weight();
 }
 
 bool is_quantized_product_in_floats(const Node& node) {
-  return (node.op.as<ops::Conv>() || node.op.as<ops::MatMul>()) && node.inputs[1].is_weight() &&
-         is_dequantized(node.inputs[1]);
+  return (node.op.as<ops::Conv>() || node.op.as<ops::MatMul>()) && is_quantized_weight(node.inputs[1]);
 }
 
 // Only the packed operator has the user's names, so that a pin to VTA does not ask it to pack.

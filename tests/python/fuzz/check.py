@@ -36,7 +36,7 @@ class Subject:
                     if not expected.admits(actual):
                         return (
                             each,
-                            f"{name} is off by {distance(expected.array, actual):.3g}, with a spread of {expected.spread:.3g}",
+                            f"{name} is off by {distance(expected.array, actual):.3g}",
                         )
         except tilery.Error as error:
             return each, f"{type(error).__name__}: {error}"
@@ -79,7 +79,7 @@ def simplifications(case: Case) -> Iterator[Case | None]:
 
 
 def shrink(case: Case, fails: Callable[[Case], object]) -> Case:
-    """Drops outputs, turns results into inputs or constants, and fixes sizes, for as long as it still fails."""
+    """Drops outputs, turns results into inputs or constants, and fixes sizes, while it still fails."""
 
     def size(each: Case) -> tuple[int, ...]:
         return (

@@ -14,65 +14,14 @@ TYPES = (
     + [np.int32] * 2
     + [np.float16, np.float64, np.uint8, np.int8, np.bool_]
 )
-UNARY = [
-    "Abs",
-    "Ceil",
-    "Cos",
-    "Erf",
-    "Exp",
-    "Floor",
-    "HardSwish",
-    "Identity",
-    "IsInf",
-    "IsNaN",
-    "Log",
-    "Mish",
-    "Neg",
-    "Not",
-    "Reciprocal",
-    "Relu",
-    "Relu",
-    "Relu",
-    "Round",
-    "Sigmoid",
-    "Sigmoid",
-    "Sign",
-    "Sin",
-    "Softplus",
-    "Softsign",
-    "Sqrt",
-    "Tanh",
-    "Atan",
-    "BitwiseNot",
-    "Selu",
-]
-BINARY = [
-    "Add",
-    "Add",
-    "Add",
-    "Add",
-    "Sub",
-    "Sub",
-    "Mul",
-    "Mul",
-    "Mul",
-    "Div",
-    "Max",
-    "Min",
-    "Mod",
-    "Pow",
-    "Equal",
-    "Less",
-    "LessOrEqual",
-    "Greater",
-    "GreaterOrEqual",
-    "And",
-    "Or",
-    "Xor",
-    "BitwiseAnd",
-    "BitwiseOr",
-    "BitwiseXor",
-]
+UNARY = """
+    Abs Ceil Cos Erf Exp Floor HardSwish Identity IsInf IsNaN Log Mish Neg Not Reciprocal Relu Relu
+    Relu Round Sigmoid Sigmoid Sign Sin Softplus Softsign Sqrt Tanh Atan BitwiseNot Selu
+""".split()  # noqa: SIM905
+BINARY = """
+    Add Add Add Add Sub Sub Mul Mul Mul Div Max Min Mod Pow Equal Less LessOrEqual Greater
+    GreaterOrEqual And Or Xor BitwiseAnd BitwiseOr BitwiseXor
+""".split()  # noqa: SIM905
 REDUCTIONS = ["Sum", "Sum", "Mean", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp"]
 
 RECIPES: list[Callable[[Builder, str], object]] = []
