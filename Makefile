@@ -16,7 +16,7 @@ export PYTHONPATH := $(CURDIR)/build/python:$(CURDIR)/benchmarks
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build setup configure runners sycl demo demo-vta test test-sanitized test-old-llvm test-torch test-models wheels test-wheels bench bench-dynamic bench-portable bench-profiler bench-matmul bench-gpu bench-standalone bench-tuner bench-partition bench-vta gpu-check lint format clean help
+.PHONY: build setup configure runners sycl demo demo-vta test test-sanitized test-old-llvm test-torch test-models fuzz-graphs wheels test-wheels bench bench-dynamic bench-portable bench-profiler bench-matmul bench-gpu bench-standalone bench-tuner bench-partition bench-vta gpu-check lint format clean help
 .NOTPARALLEL:
 
 build: configure  ## build/bin/tilery, the libraries and the Python package
@@ -99,6 +99,9 @@ test-wheels: build wheels  ## install each of them, and from a git URL, outside 
 	@scripts/system-packages.sh --sandbox
 	@scripts/python-env.sh --lint
 	$(PYTHON) -m pytest -q tests/wheels
+
+fuzz-graphs: build  ## random graphs against ONNX Runtime and onnx.reference; ARGS=--help
+	PYTHONPATH="$$PYTHONPATH:tests/python" $(PYTHON) -m fuzz $(ARGS)
 
 bench: build  ## speed and memory beside ONNX Runtime's and OpenVINO's; ARGS=--help for options
 	@scripts/python-env.sh --bench

@@ -32,8 +32,6 @@ ORDERING = {
     "Hardmax",
     "TopK",
     "Clip",
-    "MaxPool",
-    "GlobalMaxPool",
     "ScatterElements",
     "ScatterND",
 }
@@ -54,7 +52,13 @@ def is_unspecified(op: str, attributes: dict[str, Any], x: np.ndarray, *others: 
     is_integer = x.dtype.kind in "iu"
     if op in ORDERING and any(each is not None and np.isnan(each).any() for each in (x, *others)):
         return True
-    if op == "BatchNormalization":
+    if (
+        op.endswith("Pool")
+        and "dilations" in attributes
+        and (np.array(x.shape[2:]) < attributes["dilations"]).any()
+    ):
+        return True  # a window may hold nothing but padding
+    if op in ("BatchNormalization", "MaxPool", "GlobalMaxPool"):
         return not all(np.isfinite(each).all() for each in (x, *others))
     if is_integer and op in ("Einsum", "ReduceL1", "ReduceSumSquare", "ReduceProd"):
         return max(map(largest, (x, *others))) > 100 or (op == "ReduceProd" and x.size > 9)
@@ -99,6 +103,8 @@ def verdict_on(node: onnx.NodeProto, inputs: list[np.ndarray | None]) -> Oracle:
         "Resize": attributes.get("coordinate_transformation_mode") == b"pytorch_half_pixel",
     }
     reference_is_right = {
+        # The runtime divides by zero.
+        "Einsum": any(each.size == 0 for each in inputs if each is not None),
         # The runtime adds integers as floats.
         "ReduceSum": x.dtype.kind in "iu",
         # It drops NaN, though its own Max and Min do not.
