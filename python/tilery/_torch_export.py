@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -108,12 +109,27 @@ def _ranges(program: Any) -> Ranges:
     return ranges
 
 
+def _warn_of_assumptions(program: Any) -> None:
+    """The exporter drops PyTorch's checks of them. Orders and `n != 1` come from every model's strides."""
+    nodes = program.exported_program.graph.find_nodes(op="placeholder")
+    sizes = [size for node in nodes for size in getattr(node.meta.get("val"), "shape", ())]
+    symbol = next((size for size in sizes if isinstance(size, torch.SymInt)), None)
+    for checks in symbol.node.shape_env.deferred_runtime_asserts.values() if symbol is not None else ():
+        for check in checks:
+            if check.expr.is_Equality or "Mod" in str(check.expr):
+                warnings.warn(
+                    f"the trace holds only for sizes where {check.expr}, and a run does not check that",
+                    stacklevel=2,
+                )
+
+
 @contextlib.contextmanager
 def exported(module: Any, examples: Any, dynamic_shapes: Any) -> Iterator[tuple[Path, Ranges]]:
     """A temporary ONNX file, and the limits of the symbolic sizes that have any."""
     program = _export(module, examples, dynamic_shapes)
     _refuse_mutation(program.exported_program.graph_signature)
     _refuse_randomness(program.model.graph)
+    _warn_of_assumptions(program)
     _rename(program)
     with tempfile.TemporaryDirectory(prefix="tilery-") as folder:
         path = Path(folder, "model.onnx")

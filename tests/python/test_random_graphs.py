@@ -53,7 +53,7 @@ def test_five_sizes_that_are_sums_of_run_time_values() -> None:
 
 def test_weights_whose_window_is_symbolic() -> None:
     model = parse(
-        "g (float[1, 2, 9] x, float[4, 2, k] w) => (float[1, 4, n] y) { y = Conv <kernel_shape = [3]> (x, w) }"
+        "g (float[1, 2, 9] x, float[4, 2, k] w) => (float[1, 4, n] y) {y = Conv <kernel_shape = [3]> (x, w)}"
     )
     check_model(model, {"x": random(1, 2, 9), "w": random(4, 2, 3)})
     with pytest.raises(tilery.InvalidInput, match="do not suit"):

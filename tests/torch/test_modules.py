@@ -63,6 +63,13 @@ def test_a_size_that_takes_the_other_branch_is_refused() -> None:
         tilery.compile(module, dims={"n": (1, 8)}, **options)
 
 
+@pytest.mark.parametrize("size", [6, 7])
+def test_a_branch_that_no_range_describes_is_warned_of(size: int) -> None:
+    module = Function(lambda x: x + 1 if x.shape[0] % 2 == 0 else x - 1)
+    with pytest.warns(UserWarning, match="holds only for sizes where .*Mod"):
+        tilery.compile(module, example_inputs=torch.zeros(size), dynamic_shapes={"x": {0: "n"}})
+
+
 def test_a_size_that_the_module_fixes_cannot_be_symbolic() -> None:
     with pytest.raises(tilery.Unsupported, match="static shape of 2"):
         tilery.compile(
