@@ -62,6 +62,8 @@ def is_unspecified(op: str, attributes: dict[str, Any], x: np.ndarray, *others: 
         return not all(np.isfinite(each).all() for each in (x, *others))
     if is_integer and op in ("Einsum", "ReduceL1", "ReduceSumSquare", "ReduceProd"):
         return max(map(largest, (x, *others))) > 100 or (op == "ReduceProd" and x.size > 9)
+    if op == "Resize":
+        return is_integer and attributes["mode"] != b"nearest"
     if op == "Compress":
         return len(others[0]) > x.shape[attributes["axis"]]
     if op == "ReduceMean" and x.size == 0:
