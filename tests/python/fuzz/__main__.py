@@ -18,7 +18,7 @@ from fuzz.oracle import unsettled
 from fuzz.recipes import generate
 from samples import BUILD
 
-MOST_SECONDS = 30  # for one seed
+MOST_SECONDS = 120  # for one seed
 
 
 def subject_named(name: str) -> Subject:

@@ -47,6 +47,13 @@ def largest(x: np.ndarray) -> np.ndarray:
     return np.abs(x.astype(np.float64)).max(initial=0)
 
 
+def window_fits(attributes: dict[str, Any], sides: tuple[int, ...]) -> bool:
+    if attributes.get("auto_pad", b"").startswith(b"SAME"):
+        return True
+    reach = (np.array(attributes["kernel_shape"]) - 1) * attributes.get("dilations", 1) + 1
+    return (reach <= np.reshape(attributes.get("pads", [0, 0]), (2, -1)).sum(0) + sides).all()
+
+
 def is_unspecified(op: str, attributes: dict[str, Any], x: np.ndarray, *others: np.ndarray | None) -> bool:
     """Invalid, or left open by the specification, though both implementations give some result."""
     is_integer = x.dtype.kind in "iu"
@@ -64,6 +71,8 @@ def is_unspecified(op: str, attributes: dict[str, Any], x: np.ndarray, *others: 
         return max(map(largest, (x, *others))) > 100 or (op == "ReduceProd" and x.size > 9)
     if op == "Resize":
         return is_integer and attributes["mode"] != b"nearest"
+    if "kernel_shape" in attributes and op != "ConvTranspose" and not window_fits(attributes, x.shape[2:]):
+        return True
     if op == "Compress":
         return len(others[0]) > x.shape[attributes["axis"]]
     if op == "ReduceMean" and x.size == 0:
@@ -105,7 +114,9 @@ def verdict_on(node: onnx.NodeProto, inputs: list[np.ndarray | None]) -> Oracle:
         "Resize": attributes.get("coordinate_transformation_mode") == b"pytorch_half_pixel",
     }
     reference_is_right = {
-        # The runtime divides by zero.
+        # The runtime crashes.
+        "InstanceNormalization": x.size == 0,
+        "GroupNormalization": x.size == 0,
         "Einsum": any(each.size == 0 for each in inputs if each is not None),
         # The runtime adds integers as floats.
         "ReduceSum": x.dtype.kind in "iu",
