@@ -9,7 +9,7 @@ import onnx
 import onnxruntime
 from onnx.reference import ReferenceEvaluator
 
-from fuzz.verdicts import EXACT, Oracle, verdict_on
+from fuzz.verdicts import EXACT, STASHED, Oracle, verdict_on
 from op_harness import make_model
 
 # A result with more elements ends the node, and so does one that rounding moves by more than this share.
@@ -94,6 +94,8 @@ def results_of(node: onnx.NodeProto, runner, inputs: dict[str, Value]) -> list[V
                     if name
                 }
             scale = scale_of(*results, *arrays.values())
+            if node.op_type in STASHED and results[0].dtype == np.float64:
+                scale *= ROUNDING[np.dtype(np.float32)] / ROUNDING[np.dtype(np.float64)]
             variants.append([jittered(y, sign, scale) if rounds else y for y in run(moved)])
     except Exception:  # each has its own kinds
         return None

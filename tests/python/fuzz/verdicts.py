@@ -25,6 +25,8 @@ EXACT = """
 """.split()  # noqa: SIM905
 
 
+# Their statistics are float32 even if their values are float64.
+STASHED = {"LayerNormalization", "GroupNormalization"}
 # Where NaN stands in an order is not specified.
 ORDERING = {
     "ArgMax",
@@ -57,6 +59,8 @@ def window_fits(attributes: dict[str, Any], sides: tuple[int, ...]) -> bool:
 def is_unspecified(op: str, attributes: dict[str, Any], x: np.ndarray, *others: np.ndarray | None) -> bool:
     """Invalid, or left open by the specification, though both implementations give some result."""
     is_integer = x.dtype.kind in "iu"
+    if op.startswith("Reduce") and x.ndim == 0 and others:
+        return True
     if op in ORDERING and any(each is not None and np.isnan(each).any() for each in (x, *others)):
         return True
     if (
@@ -85,7 +89,7 @@ def is_unspecified(op: str, attributes: dict[str, Any], x: np.ndarray, *others: 
     if op in ("Div", "Mod") and is_integer:
         return np.isin(others[0], (0, -1)).any()
     if op.startswith("Reduce"):
-        return (is_integer and op in ROUNDED_REDUCTIONS) or (x.ndim == 0 and len(others) > 0)
+        return is_integer and op in ROUNDED_REDUCTIONS
     if op.startswith("Scatter"):
         return x.dtype == np.bool_ and attributes["reduction"] != b"none"
     if op == "Reshape":
