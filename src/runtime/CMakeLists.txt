@@ -40,3 +40,13 @@ if(TARGET runtime_test)
   set_source_files_properties(${glsl_compiler} PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)  # glslang has no RTTI
   target_link_libraries(runtime_test PRIVATE tilery_glslang)
 endif()
+
+# The part of runtime_test that `make test-threads` runs.
+if(TARGET runtime_test AND TILERY_SANITIZE STREQUAL thread)
+  set(sources executor_test.cc model_test.cc thread_pool_test.cc sample_artifact.cc allocation_counter.cc)
+  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/tests/runtime/)
+  add_executable(threads_test ${sources})
+  add_dependencies(threads_test handwritten_kernels)
+  target_include_directories(threads_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(threads_test PRIVATE tilery_runtime GTest::gmock GTest::gtest_main)
+endif()

@@ -10,7 +10,7 @@ namespace {
 std::atomic<size_t> count = 0;
 
 void* allocate(size_t size, std::align_val_t alignment = std::align_val_t{alignof(std::max_align_t)}) {
-  ++count;
+  count.fetch_add(1, std::memory_order_relaxed);  // or it would order the threads, and hide races from TSan
   void* memory = nullptr;
   return posix_memalign(&memory, static_cast<size_t>(alignment), std::max<size_t>(size, 1)) == 0 ? memory
                                                                                                  : nullptr;

@@ -36,6 +36,24 @@ TEST(Model, ServesEightCallersAtOnce) {
   }
 }
 
+TEST(Model, SharesThePoolWithModelsThatComeAndGo) {
+  ThreadPool::shared()->resize(3);
+  const auto artifact = SampleArtifact().open();
+  const std::array<Model, 2> lasting{Model(artifact), Model(SampleArtifact().open())};
+  std::vector<std::jthread> callers(6);
+  for (int caller = 0; caller < 6; ++caller) {
+    callers[caller] = std::jthread([&, caller] {
+      for (int64_t i = 0; i < 20; ++i) {
+        const Model passing(artifact, {.threads = caller % 3});
+        EXPECT_TRUE(gives_right_answer(passing, 50 * i));
+        EXPECT_TRUE(gives_right_answer(lasting[(caller + i) % 2], 40 * i + caller));
+      }
+    });
+  }
+  callers.clear();
+  ThreadPool::shared()->resize(0);
+}
+
 TEST(Model, AllocatesNothingButItsOutputs) {
   const Model model(SampleArtifact().open(), {.threads = 2});
   const SampleInputs inputs(1000);
