@@ -6,6 +6,7 @@ CMAKE_FLAGS := -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DTILERY_TESTS=ON -
 SOURCES = $(shell find src include benchmarks python tests examples -name '*.cc' -o -name '*.cpp' -o -name '*.[ch]' -o -name '*.hpp')
 OPERATOR_TESTS := $(addprefix tests/python/test_op_,graphs.py images.py indexing.py views.py)
 ARCH := aarch64 arm riscv64
+SECONDS := 600
 TRIPLES = $(patsubst arm-%-gnu,arm-%-gnueabihf,$(ARCH:=-linux-gnu))
 LLVM_TOOL = $$(scripts/system-packages.sh --tool $(1))
 
@@ -16,7 +17,7 @@ export PYTHONPATH := $(CURDIR)/build/python:$(CURDIR)/benchmarks
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build setup configure runners sycl demo demo-vta test test-sanitized test-old-llvm test-torch test-models fuzz-graphs wheels test-wheels bench bench-dynamic bench-portable bench-profiler bench-matmul bench-gpu bench-standalone bench-tuner bench-partition bench-vta gpu-check lint format clean help
+.PHONY: build setup configure runners sycl demo demo-vta test test-sanitized test-old-llvm test-torch test-models fuzz-graphs fuzz-parsers test-threads wheels test-wheels bench bench-dynamic bench-portable bench-profiler bench-matmul bench-gpu bench-standalone bench-tuner bench-partition bench-vta gpu-check lint format clean help
 .NOTPARALLEL:
 
 build: configure  ## build/bin/tilery, the libraries and the Python package
@@ -71,6 +72,13 @@ test-sanitized: setup  ## the runtime's tests under ASan and UBSan
 	cmake --build build-sanitized --target runtime_test simulator_test support_test
 	ctest --test-dir build-sanitized --output-on-failure --timeout 600
 
+test-threads: setup  ## the thread pool and concurrent callers under TSan
+	@cmake -S . -B build-threads $(CMAKE_FLAGS) -DTILERY_COMPILER=OFF -DTILERY_SANITIZE=thread \
+	  -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-g1
+	cmake --build build-threads --target threads_test
+	TSAN_OPTIONS="halt_on_error=1 die_after_fork=0 allocator_may_return_null=1" \
+	  build-threads/src/runtime/threads_test --gtest_repeat=10 --gtest_brief=1
+
 test-old-llvm:  ## the tests of code generation and of targets, with LLVM 19
 	@scripts/system-packages.sh --old-llvm
 	@cmake -S . -B build-old-llvm $(CMAKE_FLAGS) -DLLVM_CONFIG="$$(command -v llvm-config-19)"
@@ -102,6 +110,13 @@ test-wheels: build wheels  ## install each of them, and from a git URL, outside 
 
 fuzz-graphs: build  ## random graphs against ONNX Runtime and onnx.reference; ARGS=--help
 	PYTHONPATH="$$PYTHONPATH:tests/python" $(PYTHON) -m fuzz $(ARGS)
+
+fuzz-parsers: setup  ## libFuzzer on each parser, under ASan and UBSan; SECONDS=600 for each, PARSERS="onnx npz" for some
+	@scripts/system-packages.sh --fuzz
+	@cmake -S . -B build-fuzz -G Ninja --log-level=WARNING -DTILERY_FUZZ=ON -DTILERY_SANITIZE=address,undefined \
+	  -DCMAKE_CXX_COMPILER=$(call LLVM_TOOL,clang++) -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-g1 -D_GLIBCXX_ASSERTIONS"
+	cmake --build build-fuzz --target $(or $(PARSERS:=_fuzzer),fuzzers)
+	$(PYTHON) tests/fuzz/run.py --seconds $(SECONDS) $(PARSERS)
 
 bench: build  ## speed and memory beside ONNX Runtime's and OpenVINO's; ARGS=--help for options
 	@scripts/python-env.sh --bench
@@ -157,7 +172,7 @@ format: setup  ## rewrite the sources in the project's style
 	$(PYTHON) -m ruff format .
 
 clean:  ## remove the build folders
-	rm -rf build build-sanitized build-old-llvm build-cross build-wheel build-runtime-wheel build-runtime dist
+	rm -rf build build-sanitized build-threads build-fuzz build-old-llvm build-cross build-wheel build-runtime-wheel build-runtime dist
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "%-16s%s\n", $$1, $$2 }'

@@ -11,6 +11,7 @@
 #   --qemu       emulators too, which the tests of other architectures need
 #   --old-llvm   the oldest LLVM that Tilery supports too
 #   --sandbox    bubblewrap too, in which the tests of wheels can write nothing
+#   --fuzz       clang and libFuzzer too
 #   --tool NAME  installs nothing, and prints the name of the newest installed LLVM tool
 set -euo pipefail
 
@@ -66,6 +67,7 @@ packages=(
 [[ ${1:-} == --xgboost ]] && packages+=(libxgboost0)
 [[ ${1:-} == --gpu ]] && packages+=(ocl-icd-libopencl1 pocl-opencl-icd oclgrind mesa-vulkan-drivers vulkan-validationlayers)
 [[ ${1:-} == --rocm ]] && packages+=("clang-$llvm" "lld-$llvm")
+[[ ${1:-} == --fuzz ]] && packages+=("clang-$llvm" "lld-$llvm" "libclang-rt-$llvm-dev")
 [[ ${1:-} == --cortex-m ]] && packages+=(gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm pkgconf)
 [[ ${1:-} == --qemu ]] && packages+=(qemu-user)
 [[ ${1:-} == --sandbox ]] && packages+=(bubblewrap)
