@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 
 namespace tilery::vta {
 namespace {
@@ -71,10 +72,10 @@ std::optional<Division> divide(Loops loops, int64_t most_ops) {
 void fold_into(std::vector<MicroKernel>& kernels, const MicroOp& first, Loops loops, int64_t most_ops) {
   if (const std::optional<Division> division = divide(loops, most_ops)) {
     std::vector<MicroOp> ops{first};
-    for (auto loop = division->written_out.rbegin(); loop != division->written_out.rend(); ++loop) {
+    for (const Loop& loop : std::views::reverse(division->written_out)) {
       const size_t inside = ops.size();
-      for (int64_t i = 1; i < loop->extent; ++i) {
-        for (size_t k = 0; k < inside; ++k) ops.push_back(advanced(ops[k], *loop, i));
+      for (int64_t i = 1; i < loop.extent; ++i) {
+        for (size_t k = 0; k < inside; ++k) ops.push_back(advanced(ops[k], loop, i));
       }
     }
     kernels.push_back({division->outer, division->inner, std::move(ops)});

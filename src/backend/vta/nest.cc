@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "backend/vta/boards.h"
 #include "expr/polynomial.h"
@@ -120,7 +121,7 @@ class Reader {
            memories_.at(load.buffer()) == memory;
   }
 
-  const Expr& require_in(const Expr& load, Memory memory) const {
+  Expr require_in(const Expr& load, Memory memory) const {
     if (!is_in(load, memory)) {
       throw invalid_input("{} must be a tensor in the scope {}",
                           load.op() == Op::Load ? load.buffer().name() : to_string(load), scope_name(memory));
@@ -224,8 +225,7 @@ class Reader {
   // The nest reaches outwards for as long as it holds nothing but the block.
   void sort_loops(Nest& nest) {
     bool is_own = true;
-    for (auto outwards = location_.loops.rbegin(); outwards != location_.loops.rend(); ++outwards) {
-      const For* loop = *outwards;
+    for (const For* loop : std::views::reverse(location_.loops)) {
       is_own &= loop->body.size() == 1 && !std::holds_alternative<loop::VirtualThread>(loop->kind);
       const auto follows = [&](const loop::Axis& axis) {
         const auto is_this = [&](const loop::Axis* other) { return other->variable == axis.variable; };

@@ -1,6 +1,7 @@
 #include "backend/vta/rules.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "backend/vta/alu.h"
 #include "backend/vta/tiling.h"
@@ -91,8 +92,8 @@ class Scheduler {
     }
     s_.apply(step::Reorder{concatenated(outer, inner)});
     if (tiling.threaded_axis) s_.apply(step::Bind{outer.back(), std::string(loop::VirtualThread::kAxisName)});
-    for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) {
-      if (!stage->is_factor()) s_.apply(step::ComputeAt{stage->name(), outer.back()});
+    for (const Stage& stage : std::views::reverse(stages_)) {
+      if (!stage.is_factor()) s_.apply(step::ComputeAt{stage.name(), outer.back()});
     }
     if (gemm_) cut_into_chunks(*gemm_, std::span(tiling.sizes).subspan(rank), outer.size());
 

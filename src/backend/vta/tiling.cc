@@ -9,7 +9,6 @@
 namespace tilery::vta {
 namespace {
 
-using runtime::vta::Config;
 using runtime::vta::Memory;
 
 constexpr size_t kMostTilings = 64;

@@ -23,7 +23,7 @@ std::vector<NodeSet> nodes_of(const std::vector<Area>& areas) {
 
 // So that its kernels are those that were measured.
 graph::Emitter kept_apart(const Candidate& native) {
-  const graph::Emitter copy = copier_of(*native.flow, native.nodes());
+  graph::Emitter copy = copier_of(*native.flow, native.nodes());
   if (has(native.flow->readers_of(native.nodes().back()), graph::Dataflow::kCaller)) return copy;
   return [copy](graph::Builder& g, const graph::Values& inputs) {
     graph::Values outputs = copy(g, inputs);
