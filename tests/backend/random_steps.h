@@ -87,7 +87,12 @@ class RandomSteps {
       case 11: return {step::TransformLayout{block, step::CutIntoPanels{1 + below(4), below(2)}}};
       case 12: return {step::Unroll{name}};
       case 13: return {step::Bind{name, std::string(loop::Bound::kAxisNames[below(6)])}};
-      case 14: return {step::Pragma{name, "auto_unroll_max_step", below(20)}};
+      case 14: {
+        const int number = below(20);
+        if (number < std::ssize(loop::kMemoryScopeNames))
+          return {step::SetScope{block, static_cast<loop::MemoryScope>(number)}};
+        return {step::Pragma{name, "auto_unroll_max_step", number}};
+      }
       case 15:
         return {step::Split{name, 1 + below(5), static_cast<step::Tail>(below(2))},
                 step::RFactor{name + "io"[below(2)], below(3) - 1}};
