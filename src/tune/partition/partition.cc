@@ -12,6 +12,8 @@
 #include "support/digest.h"
 #include "support/lists.h"
 #include "support/text.h"
+#include "target/kind.h"
+#include "target/parse.h"
 #include "tune/measure.h"
 #include "tune/partition/cover_search.h"
 #include "tune/partition/timekeeper.h"
@@ -383,6 +385,15 @@ bool has_gpus(const target::System& system) {
 
 bool needs_measurement(const driver::CompileOptions& options) {
   if (options.partition.mode == Mode::Measured) return true;
+  if (std::ranges::any_of(options.partition.backends,
+                          [](const auto& own) { return own.variants != nullptr; }))
+    return true;
+  // Only the built-in ones for GPUs have variants. Other targets may be for no machine that runs artifacts.
+  const auto may_have_gpus = [](const std::string& spelling) {
+    const target::Target whole = target::parse_variants(spelling).front();
+    return is_gpu(whole) || whole.kind->name == "composite";
+  };
+  if (std::ranges::none_of(options.targets, may_have_gpus)) return false;
   const auto has_variants = [](const external::Selected& selected) {
     return selected.backend.variants != nullptr;
   };
