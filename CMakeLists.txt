@@ -6,6 +6,7 @@ option(TILERY_PYTHON "Build the Python package" OFF)
 option(TILERY_TESTS "Build the C++ tests" OFF)
 option(TILERY_FUZZ "Link the fuzzers of the parsers, which needs clang" OFF)
 option(TILERY_WERROR "Treat warnings as errors" OFF)
+option(CMAKE_UNITY_BUILD "Compile several sources at once, which takes a third of the time" ON)
 set(TILERY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(TILERY_LIBRARY_SOURCES "" CACHE PATH "For a cross build: the folder that scripts/cross-sources.sh fills")
 

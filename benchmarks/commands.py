@@ -42,7 +42,7 @@ class Subject:
         )
 
     def bench_ms(self, threads: int, runs: int) -> float:
-        return float(json.loads(self.run("bench", threads, "--json", f"--runs={runs}"))["median_ms"])
+        return float(json.loads(self.run("bench", threads, "--json", f"--repeat={runs}"))["median_ms"])
 
     def profile(self, threads: int, runs: int, *flags: str) -> Any:
         return json.loads(self.run("profile", threads, "--format=json", f"--runs={runs}", *flags))

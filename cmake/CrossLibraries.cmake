@@ -15,6 +15,7 @@ function(tilery_source_library target package include_folder)
   add_library(${package} STATIC ${ARGN})
   target_include_directories(${package} SYSTEM PUBLIC ${TILERY_LIBRARY_SOURCES}/${package}/${include_folder})
   target_compile_options(${package} PRIVATE -w)
+  set_target_properties(${package} PROPERTIES UNITY_BUILD OFF)
   add_library(${target} ALIAS ${package})
 endfunction()
 

@@ -23,15 +23,15 @@ int run() {
   for (size_t i = 0; i < row.size(); ++i) row[i] = static_cast<float>(i % 5) - 2;
 
   api::GraphBuilder g;
-  const api::Value x = g.input("x", "float32", {te::dim("batch"), kSize});
-  const api::Value w = g.constant(api::constant("float32", {kSize, kSize}, weights));
+  const api::Value x = g.input("x", {te::dim("batch"), kSize}, "float32");
+  const api::Value w = g.constant(api::constant(weights, {kSize, kSize}, "float32"));
   const api::Value y = g.call(leaky_relu(), {matmul(x, w) + 1.0}).front();
   const api::Model model = api::compile(g.finish({{"y", y}})).load();
 
   const std::vector<int64_t> shape{1, kSize};
-  const api::Array input = api::Array::empty(TILERY_FLOAT32, shape);
-  std::copy_n(row.begin(), kSize, static_cast<float*>(input.tensor().data));
-  const api::Outputs outputs = model.run({input.tensor()});
+  const api::Tensor input = api::Tensor::empty(shape, TILERY_FLOAT32);
+  std::copy_n(row.begin(), kSize, static_cast<float*>(input.ref().data));
+  const api::Outputs outputs = model.run({input.ref()});
 
   float error = 0;
   for (int64_t j = 0; j < kSize; ++j) {

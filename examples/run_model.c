@@ -20,7 +20,7 @@ int main(int argc, char** argv) {
   if (!ones) return fail("the model must take one input of fixed shape");
   for (size_t i = 0; i < count; ++i) ones[i] = 1;
 
-  const tilery_tensor input = {TILERY_FLOAT32, info->rank, info->shape, ones, NULL};
+  const tilery_tensor_ref input = {TILERY_FLOAT32, info->rank, info->shape, ones, NULL};
   if (tilery_model_run(model, &input, 1, &outputs) != TILERY_OK) return fail(tilery_last_error());
   const float* result = tilery_outputs_get(outputs, 0)->data;
   printf("%s[0] = %g\n", tilery_model_output(model, 0)->name.data, result[0]);

@@ -13,6 +13,7 @@ if(TILERY_COMPILER)
   nanobind_add_module(_compiler NB_SUPPRESS_WARNINGS bindings/backends.cc bindings/compiler.cc bindings/graph.cc
     bindings/modules.cc bindings/target.cc bindings/quantize.cc bindings/te.cc bindings/tune.cc)
   target_link_libraries(_compiler PRIVATE tilery_api tilery_quantize)
+  set_source_files_properties(bindings/backends.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # it has its own Tensor
 endif()
 
 # With these links, the build's python folder can go on PYTHONPATH.

@@ -17,7 +17,7 @@ DTYPES = {"int64": 4, "float16": 9, "bfloat16": 10, "float32": 11}
 
 
 class Description(ctypes.Structure):
-    """tilery_tensor"""
+    """tilery_tensor_ref"""
 
     _fields_ = (
         ("dtype", c_int32),
@@ -30,7 +30,7 @@ class Description(ctypes.Structure):
 
 library = ctypes.CDLL(str(FOLDER / "libtilery_runtime.so.1"))
 library.tilery_last_error.restype = c_char_p
-library.tilery_array_tensor.restype = POINTER(Description)
+library.tilery_tensor_ref_of.restype = POINTER(Description)
 
 
 def call(function: str, *arguments: Any) -> None:
@@ -59,7 +59,7 @@ def prepare(case: Case) -> Prepared:
 
     def output() -> np.ndarray:
         on_device = create("executor_get_output", executor, c_size_t(0))
-        tensor = library.tilery_array_tensor(on_device).contents
+        tensor = library.tilery_tensor_ref_of(on_device).contents
         stored = to_stored(np.zeros(tensor.shape[: tensor.rank], np.float32), case.dtype)
         call("array_copy", create("array_wrap", describe(stored, case.dtype), None, None), on_device)
         return from_stored(stored, case.dtype)

@@ -28,7 +28,7 @@ struct Pattern {
   std::string label;
 };
 
-inline Pattern any(std::string label = "") { return {Pattern::Kind::Any, "", {}, std::move(label)}; }
+inline Pattern anything(std::string label = "") { return {Pattern::Kind::Any, "", {}, std::move(label)}; }
 inline Pattern constant(std::string label = "") {
   return {Pattern::Kind::Constant, "", {}, std::move(label)};
 }
@@ -127,7 +127,7 @@ struct Backend {
   bool merges = false;         // neighbouring matches into one region
   // May be empty. Names ways to implement a region, the default first, for measurement to choose from.
   std::function<std::vector<std::string>(const Region&)> variants;
-  bool takes_first_valid = false;  // variant, and not the fastest
+  bool first_valid = false;  // variant, and not the fastest
 };
 
 }  // namespace tilery::api::backends

@@ -8,17 +8,19 @@
 
 namespace tilery::api {
 
-// As the flags of `tilery compile`.
+// As the arguments of `tilery.compile` in Python.
 struct CompileOptions {
   std::vector<std::string> targets;  // none for the machine that compiles, or that measures
   std::map<std::string, std::vector<int64_t>> shapes;
   std::map<std::string, std::pair<int64_t, int64_t>> dims;  // inclusive ranges
+  std::vector<std::string> output_names;
   bool winograd = true;
   std::string db;
   std::map<std::string, std::string> pins;  // devices, by the names of nodes
+  std::string ties = "even";
   std::vector<api::backends::Backend> backends;
   std::string partition = "prefer-external";
-  // For what a partition measures, as in TuneOptions.
+  // For what `tune` or a partition measures.
   std::map<std::string, int64_t> at;
   std::string remote;
   int threads = 0;
@@ -36,14 +38,14 @@ struct Artifact {
 
 Artifact compile(const Graph& graph, const CompileOptions& options = {});
 
-// As the flags of `tilery tune`. Zero leaves a number at its default.
+// As the arguments of `tilery.tune`. Times are in seconds.
 struct TuneOptions {
-  double budget_seconds = 600;
-  std::map<std::string, int64_t> at;
-  std::string remote;
-  int threads = 0;
-  int64_t trials = 0;
+  double budget = 600;
+  std::optional<int64_t> trials;
   bool first_valid = false;
+  std::string search = "guided";
+  uint64_t seed = 0;
+  std::optional<double> timeout;
   std::function<void(const std::string&)> on_message;
 };
 

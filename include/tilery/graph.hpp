@@ -30,8 +30,8 @@ class Graph : public Handle<const GraphState> {
   using Handle::Handle;
   Graph(const te::Kernel& kernel);
 
-  static Graph from_onnx(const std::string& path, const CustomOperators& custom = {});
-  static Graph from_onnx_bytes(std::string model, const CustomOperators& custom = {});
+  static Graph from_onnx(const std::string& path, const CustomOperators& custom_ops = {});
+  static Graph from_onnx_bytes(std::string model, const CustomOperators& custom_ops = {});
 
   std::vector<std::string> input_names() const;
   std::vector<std::string> output_names() const;
@@ -79,7 +79,7 @@ class GraphBuilder : public Handle<BuilderState> {
   explicit GraphBuilder(const std::string& name = "graph");
 
   // Each size is an integer or a te::dim.
-  Value input(const std::string& name, const std::string& dtype, const te::Shape& shape);
+  Value input(const std::string& name, const te::Shape& shape, const std::string& dtype = "float32");
   Value constant(Constant value);
   // An int64 list of sizes, such as those of Value::shape.
   Value sizes(const te::Shape& sizes);
@@ -90,8 +90,8 @@ class GraphBuilder : public Handle<BuilderState> {
 
   // In a back end's loops: a C function that computes a tensor, given a device's handle; see
   // docs/backends.md.
-  Value call_driver(const std::string& function, const std::vector<Value>& inputs, const std::string& dtype,
-                    const te::Shape& shape);
+  Value call_driver(const std::string& function, const std::vector<Value>& inputs, const te::Shape& shape,
+                    const std::string& dtype);
 
   // Any ONNX operator that Tilery imports, as of the newest opset: "Conv", "com.microsoft::FastGelu".
   std::vector<Value> node(const std::string& type, const std::vector<std::optional<Value>>& inputs,

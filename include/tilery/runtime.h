@@ -67,14 +67,14 @@ typedef struct tilery_string {
   size_t size;
 } tilery_string;
 
-/* Describes memory and owns none. It is the host's memory, unless `data` is that of a tilery_array. */
-typedef struct tilery_tensor {
+/* Describes memory and owns none. It is the host's memory, unless `data` is that of a tilery_tensor. */
+typedef struct tilery_tensor_ref {
   tilery_dtype dtype;
   size_t rank;
   const int64_t* shape;
   void* data;
   const int64_t* strides; /* in bytes; NULL for dense and row-major */
-} tilery_tensor;
+} tilery_tensor_ref;
 
 /* ---- Loading ---- */
 
@@ -131,43 +131,44 @@ const char* tilery_model_device(const tilery_model* model);
 /* The results of one run, in the host's memory. They may outlive the model. */
 typedef struct tilery_outputs tilery_outputs;
 
-tilery_status tilery_model_run(const tilery_model* model, const tilery_tensor* inputs, size_t input_count,
+tilery_status tilery_model_run(const tilery_model* model, const tilery_tensor_ref* inputs, size_t input_count,
                                tilery_outputs** outputs);
-const tilery_tensor* tilery_outputs_get(const tilery_outputs* outputs, size_t index);
+const tilery_tensor_ref* tilery_outputs_get(const tilery_outputs* outputs, size_t index);
 void tilery_outputs_free(tilery_outputs* outputs);
 
 /* Writes into the caller's memory, and so allocates nothing once warm. Each output must have the exact type
  * and shape, be dense and aligned for its type, and overlap no input or other output. */
-tilery_status tilery_model_run_into(const tilery_model* model, const tilery_tensor* inputs,
-                                    size_t input_count, const tilery_tensor* outputs, size_t output_count);
+tilery_status tilery_model_run_into(const tilery_model* model, const tilery_tensor_ref* inputs,
+                                    size_t input_count, const tilery_tensor_ref* outputs,
+                                    size_t output_count);
 
-/* ---- Arrays: dense tensors on a device. Their memory lasts until nothing holds it. ---- */
+/* ---- Tensors: dense, and on a device. Their memory lasts until nothing holds it. ---- */
 
-typedef struct tilery_array tilery_array;
+typedef struct tilery_tensor tilery_tensor;
 
-/* Uninitialised. A NULL `device` is "cpu", and a NULL `scope` is "global". */
-tilery_status tilery_array_empty(tilery_dtype dtype, size_t rank, const int64_t* shape, const char* device,
-                                 const char* scope, tilery_array** array);
+/* Uninitialised. A NULL `device` is "cpu", and a NULL `mem_scope` is "global". */
+tilery_status tilery_tensor_empty(tilery_dtype dtype, size_t rank, const int64_t* shape, const char* device,
+                                  const char* mem_scope, tilery_tensor** tensor);
 /* Uses the caller's memory, which must be dense and aligned for its type. Unless it is NULL, `release` is
  * called with `context` when nothing holds the memory, which after a failure is at once. */
-tilery_status tilery_array_wrap(const tilery_tensor* memory, void (*release)(void* context), void* context,
-                                tilery_array** array);
+tilery_status tilery_tensor_wrap(const tilery_tensor_ref* memory, void (*release)(void* context),
+                                 void* context, tilery_tensor** tensor);
 /* Some of the same bytes, with another type or shape. */
-tilery_status tilery_array_view(const tilery_array* array, tilery_dtype dtype, size_t rank,
-                                const int64_t* shape, size_t byte_offset, tilery_array** view);
+tilery_status tilery_tensor_view(const tilery_tensor* tensor, tilery_dtype dtype, size_t rank,
+                                 const int64_t* shape, size_t byte_offset, tilery_tensor** view);
 /* The two have one type and shape, and may be on any devices. */
-tilery_status tilery_array_copy(const tilery_array* to, const tilery_array* from);
-/* These live as long as the handle. The tensor's `data` is an address on the device, through which the
+tilery_status tilery_tensor_copy(const tilery_tensor* to, const tilery_tensor* from);
+/* These live as long as the handle. The reference's `data` is an address on the device, through which the
  * host cannot read unless that is the CPU. */
-const tilery_tensor* tilery_array_tensor(const tilery_array* array);
-const char* tilery_array_device(const tilery_array* array);
-void tilery_array_free(tilery_array* array);
+const tilery_tensor_ref* tilery_tensor_ref_of(const tilery_tensor* tensor);
+const char* tilery_tensor_device(const tilery_tensor* tensor);
+void tilery_tensor_free(tilery_tensor* tensor);
 
 /* DLPack 1, on the CPU, CUDA and ROCm. Importing takes `managed` over, even if it fails, and waits for the
  * device's default stream. Whoever takes an export calls its deleter. */
 struct DLManagedTensorVersioned;
-tilery_status tilery_array_from_dlpack(struct DLManagedTensorVersioned* managed, tilery_array** array);
-tilery_status tilery_array_to_dlpack(const tilery_array* array, struct DLManagedTensorVersioned** managed);
+tilery_status tilery_tensor_from_dlpack(struct DLManagedTensorVersioned* managed, tilery_tensor** tensor);
+tilery_status tilery_tensor_to_dlpack(const tilery_tensor* tensor, struct DLManagedTensorVersioned** managed);
 
 /* ---- Executors: one thread's inputs and outputs, kept from run to run. ---- */
 
@@ -180,21 +181,24 @@ void tilery_executor_free(tilery_executor* executor);
 tilery_status tilery_executor_input_index(const tilery_executor* executor, const char* name, size_t* index);
 tilery_status tilery_executor_output_index(const tilery_executor* executor, const char* name, size_t* index);
 
-/* Copies from the host's memory in any layout, or from an array's tensor. */
-tilery_status tilery_executor_set_input(tilery_executor* executor, size_t index, const tilery_tensor* tensor);
-/* Every later run reads or writes the array's memory in place, so it must be on the model's device. A NULL
+/* Copies from the host's memory in any layout, or from a tensor. */
+tilery_status tilery_executor_set_input(tilery_executor* executor, size_t index,
+                                        const tilery_tensor_ref* source);
+/* Every later run reads or writes the tensor's memory in place, so it must be on the model's device. A NULL
  * output is the executor's own again. */
 tilery_status tilery_executor_set_input_zero_copy(tilery_executor* executor, size_t index,
-                                                  const tilery_array* array);
+                                                  const tilery_tensor* tensor);
 tilery_status tilery_executor_set_output_zero_copy(tilery_executor* executor, size_t index,
-                                                   const tilery_array* array);
+                                                   const tilery_tensor* tensor);
 
 tilery_status tilery_executor_run(tilery_executor* executor);
 
 /* A new handle, without a copy. The executor reuses an output's memory only once the handle has been freed.
  */
-tilery_status tilery_executor_get_input(const tilery_executor* executor, size_t index, tilery_array** array);
-tilery_status tilery_executor_get_output(const tilery_executor* executor, size_t index, tilery_array** array);
+tilery_status tilery_executor_get_input(const tilery_executor* executor, size_t index,
+                                        tilery_tensor** tensor);
+tilery_status tilery_executor_get_output(const tilery_executor* executor, size_t index,
+                                         tilery_tensor** tensor);
 
 /* ---- Timing ---- */
 

@@ -21,6 +21,8 @@ class Error : public std::runtime_error {
   tilery_status status_;
 };
 
+namespace detail {
+
 inline void check(tilery_status status) {
   if (status != TILERY_OK) throw Error(status, tilery_last_error());
 }
@@ -33,11 +35,13 @@ Result result_of(Function function, Arguments... arguments) {
   return result;
 }
 
+}  // namespace detail
+
 inline std::string_view view(tilery_string text) { return {text.data, text.size}; }
 
 // Throws if the kind's driver is missing.
 inline size_t device_count(const std::string& kind) {
-  return result_of<size_t>(tilery_device_count, kind.c_str());
+  return detail::result_of<size_t>(tilery_device_count, kind.c_str());
 }
 
 struct LoadOptions : tilery_load_options {
@@ -48,10 +52,10 @@ class Outputs {
  public:
   explicit Outputs(tilery_outputs* outputs) : handle_(outputs, tilery_outputs_free) {}
 
-  const tilery_tensor& operator[](size_t index) const {
-    const tilery_tensor* tensor = tilery_outputs_get(handle_.get(), index);
-    if (!tensor) throw std::out_of_range("the model has no output " + std::to_string(index));
-    return *tensor;
+  const tilery_tensor_ref& operator[](size_t index) const {
+    const tilery_tensor_ref* ref = tilery_outputs_get(handle_.get(), index);
+    if (!ref) throw std::out_of_range("the model has no output " + std::to_string(index));
+    return *ref;
   }
 
  private:
@@ -62,12 +66,12 @@ class Model {
  public:
   static Model load(const std::string& path, const LoadOptions& options = {}) {
     tilery_model* model = nullptr;
-    check(tilery_model_load(path.c_str(), &options, &model));
+    detail::check(tilery_model_load(path.c_str(), &options, &model));
     return Model(model);
   }
   static Model load_memory(const void* data, size_t size, const LoadOptions& options = {}) {
     tilery_model* model = nullptr;
-    check(tilery_model_load_memory(data, size, &options, &model));
+    detail::check(tilery_model_load_memory(data, size, &options, &model));
     return Model(model);
   }
 
@@ -77,13 +81,14 @@ class Model {
   std::string_view variant() const { return tilery_model_variant(get()); }
   const char* device() const { return tilery_model_device(get()); }
 
-  Outputs run(const std::vector<tilery_tensor>& inputs) const {
+  Outputs run(const std::vector<tilery_tensor_ref>& inputs) const {
     tilery_outputs* outputs = nullptr;
-    check(tilery_model_run(get(), inputs.data(), inputs.size(), &outputs));
+    detail::check(tilery_model_run(get(), inputs.data(), inputs.size(), &outputs));
     return Outputs(outputs);
   }
-  void run_into(const std::vector<tilery_tensor>& inputs, const std::vector<tilery_tensor>& outputs) const {
-    check(tilery_model_run_into(get(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
+  void run_into(const std::vector<tilery_tensor_ref>& inputs,
+                const std::vector<tilery_tensor_ref>& outputs) const {
+    detail::check(tilery_model_run_into(get(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
   }
 
   const tilery_model* get() const { return handle_.get(); }
@@ -101,45 +106,45 @@ class Model {
   std::unique_ptr<tilery_model, void (*)(tilery_model*)> handle_;
 };
 
-class Array {
+class Tensor {
  public:
-  explicit Array(tilery_array* array) : handle_(array, tilery_array_free) {}
+  explicit Tensor(tilery_tensor* tensor) : handle_(tensor, tilery_tensor_free) {}
 
-  static Array empty(tilery_dtype dtype, const std::vector<int64_t>& shape, const char* device = nullptr,
-                     const char* scope = nullptr) {
-    return Array(
-        result_of<tilery_array*>(tilery_array_empty, dtype, shape.size(), shape.data(), device, scope));
+  static Tensor empty(const std::vector<int64_t>& shape, tilery_dtype dtype = TILERY_FLOAT32,
+                      const char* device = nullptr, const char* mem_scope = nullptr) {
+    return Tensor(detail::result_of<tilery_tensor*>(tilery_tensor_empty, dtype, shape.size(), shape.data(),
+                                                    device, mem_scope));
   }
   // The memory must outlive everything that holds it.
-  static Array wrap(const tilery_tensor& memory) {
-    return Array(result_of<tilery_array*>(tilery_array_wrap, &memory, nullptr, nullptr));
+  static Tensor wrap(const tilery_tensor_ref& memory) {
+    return Tensor(detail::result_of<tilery_tensor*>(tilery_tensor_wrap, &memory, nullptr, nullptr));
   }
-  static Array from_dlpack(DLManagedTensorVersioned* managed) {
-    return Array(result_of<tilery_array*>(tilery_array_from_dlpack, managed));
+  static Tensor from_dlpack(DLManagedTensorVersioned* managed) {
+    return Tensor(detail::result_of<tilery_tensor*>(tilery_tensor_from_dlpack, managed));
   }
 
-  const tilery_tensor& tensor() const { return *tilery_array_tensor(get()); }
-  std::string_view device() const { return tilery_array_device(get()); }
+  const tilery_tensor_ref& ref() const { return *tilery_tensor_ref_of(get()); }
+  std::string_view device() const { return tilery_tensor_device(get()); }
 
-  Array view(tilery_dtype dtype, const std::vector<int64_t>& shape, size_t byte_offset = 0) const {
-    return Array(
-        result_of<tilery_array*>(tilery_array_view, get(), dtype, shape.size(), shape.data(), byte_offset));
+  Tensor view(const std::vector<int64_t>& shape, tilery_dtype dtype, size_t byte_offset = 0) const {
+    return Tensor(detail::result_of<tilery_tensor*>(tilery_tensor_view, get(), dtype, shape.size(),
+                                                    shape.data(), byte_offset));
   }
-  void copy_from(const Array& source) const { check(tilery_array_copy(get(), source.get())); }
-  Array copy_to(const char* device, const char* scope = nullptr) const {
-    Array copy(result_of<tilery_array*>(tilery_array_empty, tensor().dtype, tensor().rank, tensor().shape,
-                                        device, scope));
-    copy.copy_from(*this);
+  void copyfrom(const Tensor& source) const { detail::check(tilery_tensor_copy(get(), source.get())); }
+  Tensor copyto(const char* device, const char* mem_scope = nullptr) const {
+    Tensor copy(detail::result_of<tilery_tensor*>(tilery_tensor_empty, ref().dtype, ref().rank, ref().shape,
+                                                  device, mem_scope));
+    copy.copyfrom(*this);
     return copy;
   }
   DLManagedTensorVersioned* to_dlpack() const {
-    return result_of<DLManagedTensorVersioned*>(tilery_array_to_dlpack, get());
+    return detail::result_of<DLManagedTensorVersioned*>(tilery_tensor_to_dlpack, get());
   }
 
-  const tilery_array* get() const { return handle_.get(); }
+  const tilery_tensor* get() const { return handle_.get(); }
 
  private:
-  std::unique_ptr<tilery_array, void (*)(tilery_array*)> handle_;
+  std::unique_ptr<tilery_tensor, void (*)(tilery_tensor*)> handle_;
 };
 
 struct BenchmarkOptions : tilery_benchmark_options {
@@ -149,37 +154,38 @@ struct BenchmarkOptions : tilery_benchmark_options {
 class Executor {
  public:
   explicit Executor(const Model& model)
-      : handle_(result_of<tilery_executor*>(tilery_executor_create, model.get()), tilery_executor_free) {}
+      : handle_(detail::result_of<tilery_executor*>(tilery_executor_create, model.get()),
+                tilery_executor_free) {}
 
   size_t input_index(const std::string& name) const {
-    return result_of<size_t>(tilery_executor_input_index, get(), name.c_str());
+    return detail::result_of<size_t>(tilery_executor_input_index, get(), name.c_str());
   }
   size_t output_index(const std::string& name) const {
-    return result_of<size_t>(tilery_executor_output_index, get(), name.c_str());
+    return detail::result_of<size_t>(tilery_executor_output_index, get(), name.c_str());
   }
 
-  void set_input(size_t index, const tilery_tensor& tensor) {
-    check(tilery_executor_set_input(get(), index, &tensor));
+  void set_input(size_t index, const tilery_tensor_ref& ref) {
+    detail::check(tilery_executor_set_input(get(), index, &ref));
   }
-  void set_input_zero_copy(size_t index, const Array& array) {
-    check(tilery_executor_set_input_zero_copy(get(), index, array.get()));
+  void set_input_zero_copy(size_t index, const Tensor& tensor) {
+    detail::check(tilery_executor_set_input_zero_copy(get(), index, tensor.get()));
   }
-  void set_output_zero_copy(size_t index, const Array& array) {
-    check(tilery_executor_set_output_zero_copy(get(), index, array.get()));
+  void set_output_zero_copy(size_t index, const Tensor& tensor) {
+    detail::check(tilery_executor_set_output_zero_copy(get(), index, tensor.get()));
   }
 
-  void run() { check(tilery_executor_run(get())); }
+  void run() { detail::check(tilery_executor_run(get())); }
 
-  Array get_input(size_t index) const {
-    return Array(result_of<tilery_array*>(tilery_executor_get_input, get(), index));
+  Tensor get_input(size_t index) const {
+    return Tensor(detail::result_of<tilery_tensor*>(tilery_executor_get_input, get(), index));
   }
-  Array get_output(size_t index) const {
-    return Array(result_of<tilery_array*>(tilery_executor_get_output, get(), index));
+  Tensor get_output(size_t index) const {
+    return Tensor(detail::result_of<tilery_tensor*>(tilery_executor_get_output, get(), index));
   }
 
   // Valid until the next benchmark.
   const tilery_timings& benchmark(const BenchmarkOptions& options = {}) {
-    return *result_of<const tilery_timings*>(tilery_executor_benchmark, get(), &options);
+    return *detail::result_of<const tilery_timings*>(tilery_executor_benchmark, get(), &options);
   }
 
   tilery_executor* get() const { return handle_.get(); }

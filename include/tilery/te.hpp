@@ -34,7 +34,7 @@ struct Constant {
 };
 
 template <class Element>
-Constant constant(std::string dtype, std::vector<int64_t> shape, const std::vector<Element>& elements) {
+Constant constant(const std::vector<Element>& elements, std::vector<int64_t> shape, std::string dtype) {
   return {std::move(dtype), std::move(shape),
           std::string(reinterpret_cast<const char*>(elements.data()), elements.size() * sizeof(Element))};
 }
@@ -71,7 +71,7 @@ using Shape = std::vector<Expr>;
 using Indices = std::vector<Expr>;
 
 // A size that is known only when the kernel or the graph runs. The same name and range give the same one.
-Expr dim(const std::string& name, int64_t min = 0, int64_t max = INT64_MAX);
+Expr dim(const std::string& name, int64_t low = 0, int64_t high = INT64_MAX);
 // Runs over [0, extent) inside a reduction.
 Expr reduce_axis(const Expr& extent);
 
@@ -168,7 +168,8 @@ class Schedule : public Handle<ScheduleState> {
   void tensorize(const std::string& loop, int lanes);
   void prefetch(const std::string& loop, const std::string& across, int64_t panels_ahead = 1);
   void bind(const std::string& loop, const std::string& axis);
-  void cooperate(const std::string& block, const GpuTile& tile, const std::vector<std::string>& with = {});
+  void cooperate(const std::string& block, const GpuTile& tile,
+                 const std::vector<std::string>& recompute = {});
   void pragma(const std::string& loop, const std::string& name, int64_t value = 0);
 
   void compute_inline(const std::string& block);

@@ -17,7 +17,7 @@ T field(nb::handle object, const char* name) {
 }
 
 template <class... Arguments>
-nb::object make(const char* type, const Arguments&... arguments) {
+nb::object make_object(const char* type, const Arguments&... arguments) {
   return nb::module_::import_("tilery.backends").attr(type)(arguments...);
 }
 
@@ -36,24 +36,25 @@ nb::object to_python(const std::vector<Item>& items) {
 }
 
 nb::object to_python(const Tensor& tensor) {
-  return make("Tensor", tensor.dtype, to_python(tensor.shape), tensor.id, tensor.is_constant, tensor.number);
+  return make_object("Tensor", tensor.dtype, to_python(tensor.shape), tensor.id, tensor.is_constant,
+                     tensor.number);
 }
 
 nb::object to_python(const Node& node) {
   const nb::object attributes = nb::cast(node.attributes);
   attributes.attr("update")(node.real_attributes);
-  return make("Node", node.op, attributes, to_python(node.inputs), to_python(node.output));
+  return make_object("Node", node.op, attributes, to_python(node.inputs), to_python(node.output));
 }
 
 nb::object to_python(const Match& match) {
   const nb::dict tensors;
   for (const auto& [label, tensor] : match.tensors) tensors[nb::cast(label)] = to_python(tensor);
-  return make("Match", match.rule, to_python(match.nodes), tensors);
+  return make_object("Match", match.rule, to_python(match.nodes), tensors);
 }
 
 nb::object to_python(const Region& region) {
-  return make("Region", region.function, region.target, region.variant, to_python(region.matches),
-              to_python(region.inputs), to_python(region.outputs));
+  return make_object("Region", region.function, region.target, region.variant, to_python(region.matches),
+                     to_python(region.inputs), to_python(region.outputs));
 }
 
 Pattern pattern_from(nb::handle given, int depth, int& terms) {
@@ -101,7 +102,7 @@ auto callback(nb::handle function, Convert convert) {
       return convert(nb::handle(kept.get())(to_python(argument)));
     } catch (const nb::python_error& error) {
       if (!error.matches(PyExc_Exception)) throw;
-      throw invalid_input("it raised {}", nb::cast<std::string>(make("_describe", error.value())));
+      throw invalid_input("it raised {}", nb::cast<std::string>(make_object("_describe", error.value())));
     } catch (const std::exception& error) {
       throw invalid_input("what it returned cannot be used: {}", error.what());
     }
@@ -115,7 +116,7 @@ Backend backend_from(nb::handle given) {
                   .implement = callback<Region>(given.attr("_implement"), module_from),
                   .device = field<std::string>(given, "device"),
                   .merges = field<bool>(given, "merges"),
-                  .takes_first_valid = field<bool>(given, "takes_first_valid")};
+                  .first_valid = field<bool>(given, "first_valid")};
   if (!given.attr("variants").is_none())
     backend.variants = callback<Region>(
         given.attr("_variants"), [](nb::handle names) { return nb::cast<std::vector<std::string>>(names); });

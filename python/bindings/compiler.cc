@@ -21,7 +21,7 @@ void make_request(Request* self, const nb::object& model, bool is_path, const nb
   request.options.partition.mode = without_gil([&] { return driver::parse_partition(partition); });
   for (const nb::handle backend : backends)
     request.options.partition.backends.push_back(backend_from(backend));
-  request.options.custom_operators = without_gil([&] { return api::to_converters(custom); });
+  request.options.custom_ops = without_gil([&] { return api::to_converters(custom); });
   if (nb::isinstance<api::Graph>(model)) {
     request.source = nb::cast<const api::Graph&>(model).state()->make;
   } else if (is_path) {
@@ -32,11 +32,11 @@ void make_request(Request* self, const nb::object& model, bool is_path, const nb
   new (self) Request(std::move(request));
 }
 
-nb::bytes compile(const Request& request, const nb::bytes& dump_directory, const nb::bytes& database,
+nb::bytes compile(const Request& request, const nb::bytes& dump, const nb::bytes& database,
                   const nb::bytes& weights_path, size_t weights_limit, int output_descriptor) {
   driver::CompileOptions options = request.options;
-  options.dump_directory = string_of(dump_directory);
-  options.database = string_of(database);
+  options.dump = string_of(dump);
+  options.db = string_of(database);
   options.progress = [](std::string_view, double) { check_signals(); };
   options.weights_limit = weights_limit;
   const std::string weights_name = string_of(weights_path);

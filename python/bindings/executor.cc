@@ -52,7 +52,7 @@ void set_output_zero_copy(GuardedExecutor& self, size_t index, const std::option
   self.use([&](Executor& executor) { executor.set_output_zero_copy(index, tensor); });
 }
 
-void run(GuardedExecutor& self) {
+void run_executor(GuardedExecutor& self) {
   self.use([](Executor& executor) { executor.run(SignalPoll()); });
 }
 
@@ -102,7 +102,7 @@ void bind_executor(nb::module_& module) {
       .def("set_input_array", set_input_array)
       .def("set_input_zero_copy", set_input_zero_copy)
       .def("set_output_zero_copy", set_output_zero_copy, required, may_be_none)
-      .def("run", run)
+      .def("run", run_executor)
       .def("input", input)
       .def("output", output)
       .def("benchmark", measure, required, required, required, required, required, required, required,

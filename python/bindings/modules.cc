@@ -7,6 +7,7 @@
 
 #include "compiler.h"
 #include "driver/emit/emit.h"
+#include "driver/library.h"
 #include "target/parse.h"
 
 namespace tilery::python {
@@ -27,7 +28,7 @@ nb::bytes emit(const Request& request, const std::string& kind, const nb::bytes&
                const std::string& name, const Pools& pools, const Pools& constant_pools,
                const nb::bytes& database) {
   driver::CompileOptions options = request.options;
-  options.database = string_of(database);
+  options.db = string_of(database);
   options.progress = [](std::string_view, double) { check_signals(); };
   const std::string path = string_of(folder);
   return to_bytes(without_gil([&] {
@@ -61,8 +62,8 @@ int32_t call(const Module& self, const std::string& name, bool query_imports,
       [&] { return self.function(name, query_imports)(buffers.data(), dims.data(), nullptr); });
 }
 
-ModulePtr make(const std::string& kind, const nb::bytes& bytes, const std::string& format,
-               const Names& functions) {
+ModulePtr make_module(const std::string& kind, const nb::bytes& bytes, const std::string& format,
+                      const Names& functions) {
   const std::string contents = string_of(bytes);
   return without_gil([&] {
     if (kind == "source") return driver::source_module(contents, format, functions);
@@ -90,7 +91,7 @@ void bind_modules(nb::module_& module, nb::class_<Request>& request) {
   request.def("emit", emit).def("to_module", to_module);
   module.def("symbol_prefix_for", [](const std::string& text) { return driver::symbol_prefix_for(text); });
   nb::class_<Module>(module, "Module")
-      .def_static("make", make)
+      .def_static("make", make_module)
       .def_static("make_constants", make_constants)
       .def_static("load",
                   [](const nb::bytes& path) {

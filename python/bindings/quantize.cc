@@ -39,7 +39,7 @@ nb::tuple quantize_model(const nb::bytes& model, bool is_path, const std::map<st
   return nb::make_tuple(to_bytes(quantized.contents), layers);
 }
 
-void save(const nb::bytes& path, const nb::bytes& contents) {
+void save_model(const nb::bytes& path, const nb::bytes& contents) {
   without_gil([name = string_of(path), text = view_of(contents)] { write_file(name, text); });
 }
 
@@ -47,7 +47,7 @@ void save(const nb::bytes& path, const nb::bytes& contents) {
 
 void bind_quantizing(nb::module_& module) {
   module.def("quantize", quantize_model);
-  module.def("write_file", save);
+  module.def("write_file", save_model);
 }
 
 }  // namespace tilery::python

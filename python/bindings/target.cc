@@ -14,7 +14,7 @@ namespace {
 
 using namespace target;
 
-nb::bytes describe(const nb::bytes& spelling) {
+nb::bytes describe_target(const nb::bytes& spelling) {
   return to_bytes(without_gil([text = view_of(spelling)] {
     Warnings warnings;
     const Target target = parse(text, &warnings);
@@ -46,7 +46,7 @@ auto asking_llvm(Query query) {
 }  // namespace
 
 void bind_targets(nb::module_& module) {
-  module.def("describe_target", describe);
+  module.def("describe_target", describe_target);
   module.def("describe_machine", describe_machine);
   module.def("target_of_device", [](const nb::bytes& name) {
     return to_bytes(without_gil([text = view_of(name)] {

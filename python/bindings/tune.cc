@@ -123,14 +123,15 @@ std::tuple<std::string, std::string, std::string> search(const KeptBench& self, 
                                                          const nb::dict& given,
                                                          const std::function<void(const std::string&)>& say,
                                                          nb::handle fleet) {
-  SearchOptions options{string_of(given["db"]),
-                        nb::cast<double>(given["budget"]),
-                        nb::cast<double>(given["spent"]),
-                        nb::cast<std::optional<int64_t>>(given["trials"]),
-                        nb::cast<bool>(given["first_valid"]),
-                        nb::cast<bool>(given["guided"]),
-                        nb::cast<uint64_t>(given["seed"]),
-                        nb::cast<std::optional<double>>(given["timeout"])};
+  SearchOptions options{
+      string_of(given["db"]),
+      nb::cast<double>(given["budget"]),
+      nb::cast<double>(given["spent"]),
+      nb::cast<std::optional<int64_t>>(given["trials"]),
+      nb::cast<bool>(given["first_valid"]),
+      without_gil([name = nb::cast<std::string>(given["search"])] { return parse_search(name); }),
+      nb::cast<uint64_t>(given["seed"]),
+      nb::cast<std::optional<double>>(given["timeout"])};
   ProgressBar bar;
   if (nb::cast<bool>(given["progress"]))
     options.on_progress = [&](const Summary& so_far) {
@@ -154,7 +155,7 @@ std::tuple<std::string, std::string, std::string> search(const KeptBench& self, 
 
 void partition(Request& self, const Setup& setup, const nb::bytes& database, nb::handle fleet) {
   driver::CompileOptions options = self.options;
-  options.database = string_of(database);
+  options.db = string_of(database);
   options.progress = [](std::string_view, double) { check_signals(); };
   PythonMeasurer measurer(fleet);
   self.options.partition = without_gil([&, has_fleet = !fleet.is_none()] {

@@ -10,7 +10,7 @@ namespace {
 using namespace runtime::vta;
 
 // Under the names that an Environment has. Python adds only what follows from a name alone.
-nb::dict describe(const Config& config) {
+nb::dict describe_config(const Config& config) {
   nb::dict facts;
   facts["TARGET"] = to_bytes(config.board);
   facts["HW_VER"] = to_bytes(config.version);
@@ -40,12 +40,12 @@ nb::dict stats() {
 }  // namespace
 
 void bind_vta(nb::module_& module) {
-  module.def("vta_default_config", [] { return describe({}); });
+  module.def("vta_default_config", [] { return describe_config({}); });
   module.def("vta_parse_config", [](const nb::bytes& json) {
-    return describe(without_gil([text = view_of(json)] { return parse_config(text); }));
+    return describe_config(without_gil([text = view_of(json)] { return parse_config(text); }));
   });
   module.def("vta_read_config", [](const nb::bytes& path) {
-    return describe(without_gil([text = view_of(path)] { return read_config(text); }));
+    return describe_config(without_gil([text = view_of(path)] { return read_config(text); }));
   });
   module.def("vta_stats", stats);
   module.def("vta_clear_stats", [] { without_gil([] { shared_simulator().clear_totals(); }); });

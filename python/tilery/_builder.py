@@ -96,7 +96,7 @@ class GraphBuilder:
     def input(self, name: str, shape: Sequence[int | str | Expr], dtype: Any = "float32") -> Value:
         """A size that is a name, or a `te.dim`, is symbolic."""
         sizes = _sizes(name, shape)
-        return Value(self, self._native.input(to_name(name), decode(to_type_name(dtype)), sizes))
+        return Value(self, self._native.input(to_name(name), sizes, decode(to_type_name(dtype))))
 
     def constant(self, value: Any, dtype: Any = None) -> Value:
         """A copy of an array. Python's own floats become float32, and its integers int64."""
@@ -106,7 +106,7 @@ class GraphBuilder:
         result = Value(self, self._native.constant(native_constant(value, "a constant")))
         return result if name in (None, result.dtype) else result.astype(name)
 
-    def as_value(self, given: Any, like: Value | None = None) -> Value:
+    def _as_value(self, given: Any, like: Value | None = None) -> Value:
         """A value, an array, a size, or a list of sizes. What has no type of its own takes that of `like`."""
         if isinstance(given, Value):
             return given
@@ -120,21 +120,21 @@ class GraphBuilder:
 
     def on_device(self, value: Any, device: str) -> Value:
         """The same value, computed on a device such as "cpu" or "cuda:1"."""
-        return Value(self, self._native.on_device(self.as_value(value)._native, to_name(device)))
+        return Value(self, self._native.on_device(self._as_value(value)._native, to_name(device)))
 
     def call_driver(self, function: str, inputs: Sequence[Any], shape: Sequence[Any], dtype: Any) -> Value:
         """In a back end's loops: a C function that computes a tensor, given a device's handle."""
-        values = [self.as_value(each)._native for each in inputs]
+        values = [self._as_value(each)._native for each in inputs]
         return Value(
             self,
             self._native.call_driver(
-                to_name(function), values, decode(to_type_name(dtype)), _sizes(function, shape)
+                to_name(function), values, _sizes(function, shape), decode(to_type_name(dtype))
             ),
         )
 
     def _operands(self, op_type: str, inputs: Sequence[Any]) -> list[_compiler.Value | None]:
         typed = [
-            each if each is None or _is_plain(each) or isinstance(each, Expr) else self.as_value(each)
+            each if each is None or _is_plain(each) or isinstance(each, Expr) else self._as_value(each)
             for each in inputs
         ]
         if op_type == "Where" and all(map(_is_plain, typed[1:])) and float in map(type, typed[1:]):
@@ -148,12 +148,12 @@ class GraphBuilder:
 
         def operand(position: int, given: Any) -> Value:
             if op_type in _OF_ONE_TYPE and (op_type, position) != ("Where", 0) and tensors:
-                return self.as_value(given, tensors[0])
+                return self._as_value(given, tensors[0])
             # Resize's scales are float32 whatever its input.
             is_float = (
                 _is_plain(given) and _plain_array(given, None).dtype.kind == "f" and op_type != "Resize"
             )
-            return self.as_value(given, floats[0] if is_float and floats else None)
+            return self._as_value(given, floats[0] if is_float and floats else None)
 
         return [None if each is None else operand(i, each)._native for i, each in enumerate(typed)]
 
@@ -183,7 +183,7 @@ class GraphBuilder:
         """
         given = {key: _attribute(key, value) for key, value in attributes.items() if value is not None}
         count = 0 if outputs is None else to_integer(outputs, "outputs", 1)
-        extra = [self.as_value(each)._native for each in captured]
+        extra = [self._as_value(each)._native for each in captured]
         operands = self._operands(to_name(op_type), inputs)
         return self._results(self._native.node(op_type, operands, given, to_name(name), count, extra))
 
@@ -192,7 +192,7 @@ class GraphBuilder:
         graph = native_graph(callee)
         if not graph:
             raise InvalidInput(f"expected a graph or a kernel, not a {type(callee).__name__}")
-        return self._results(self._native.call(graph, [self.as_value(each)._native for each in inputs]))
+        return self._results(self._native.call(graph, [self._as_value(each)._native for each in inputs]))
 
     def finish(self, outputs: Mapping[str, Any] | None = None, /, **named: Any) -> Graph:
         """The graph from the inputs to these outputs, which are given by name. The builder can go on."""
@@ -200,5 +200,5 @@ class GraphBuilder:
             raise InvalidInput("outputs need names: finish(y=value), or finish({'y': value})")
         pairs = [*(outputs or {}).items(), *named.items()]
         return Graph(
-            self._native.finish([(to_name(name), self.as_value(value)._native) for name, value in pairs])
+            self._native.finish([(to_name(name), self._as_value(value)._native) for name, value in pairs])
         )

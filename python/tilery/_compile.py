@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 from tilery import _runtime
 from tilery._convert import StrPath, encode_path, memory_file, to_integer
 from tilery._errors import InvalidInput
-from tilery._measuring import Subject, partitioned_request
+from tilery._measuring import partitioned_request
 from tilery._model import Artifact
-from tilery._request import ModelLike, to_range
+from tilery._request import ModelLike, Subject, to_range
 from tilery._target import TargetLike
 from tilery.backends import Backend, Measured
 

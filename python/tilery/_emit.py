@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tilery._convert import StrPath, encode_path, to_integer, to_name
-from tilery._measuring import Subject, partitioned_request
-from tilery._request import ModelLike
+from tilery._measuring import partitioned_request
+from tilery._request import ModelLike, Subject
 from tilery._target import Target, TargetLike
 from tilery.backends import Backend, Measured
 

@@ -20,7 +20,8 @@ from typing import Any
 from tilery import __version__, _compiler
 from tilery._convert import decode
 from tilery._errors import Error, InvalidInput, Unsupported
-from tilery._measuring import LOG, Conditions, Subject
+from tilery._measuring import LOG, Conditions
+from tilery._request import Subject
 from tilery._target import Target, TargetLike, spelling_of
 
 try:
@@ -114,7 +115,7 @@ class Fleet:
         self, fleet: Any, devices: Sequence[str] | Mapping[str, str | None] | None, conditions: Conditions
     ) -> None:
         if isinstance(devices, str) or (devices is not None and not devices):
-            raise InvalidInput("devices must be a list of names, or a dict from names to remotes")
+            raise InvalidInput("fleet_devices must be a list of names, or a dict from names to remotes")
         if not isinstance(fleet, str | distributed.Client):
             raise InvalidInput(f"a fleet is a Dask client or an address, not a {type(fleet).__name__}")
         self._remotes = (

@@ -23,15 +23,15 @@ def read_inputs(path: str) -> dict[str, Any]:
 def run(options: dict[str, Any]) -> None:
     os.chdir(options.pop("folder"))
     targets = options.pop("target")
-    devices = {
-        name: remote or None for name, _, remote in (text.partition("=") for text in options["devices"])
+    fleet_devices = {
+        name: remote or None for name, _, remote in (text.partition("=") for text in options["fleet_devices"])
     }
-    options |= {"devices": devices or None, "inputs": read_inputs(options["inputs"])}
+    options |= {"fleet_devices": fleet_devices or None, "inputs": read_inputs(options["inputs"])}
     options |= {name: options[name] or None for name in ("threads", "trials", "timeout") if name in options}
     if "only_variants" in options:
         where = {
             name: options.pop(name)
-            for name in ("inputs", "at", "threads", "fleet", "devices", "only_variants")
+            for name in ("inputs", "at", "threads", "fleet", "fleet_devices", "only_variants")
         }
         tilery.compile(target=targets, partition=tilery.backends.Measured(**where), **options)
         return

@@ -4,55 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from tilery import _runtime
 from tilery._convert import StrPath, encode_path, to_integer, to_name
 from tilery._errors import InvalidInput
-from tilery._request import ModelLike, make_request
+from tilery._request import Subject
 from tilery._target import Target, TargetLike
-from tilery.backends import Backend, Measured
+from tilery.backends import Measured
 
 if TYPE_CHECKING:
     from tilery import _compiler
     from tilery._fleet import Fleet
-    from tilery._graph import CustomOperators
 
 LOG = logging.getLogger("tilery")
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A model and the options that decide its kernels, in a form that can be sent to another process."""
-
-    model: ModelLike | Callable[[], ModelLike]
-    shapes: Mapping[str, Sequence[int]] | None
-    dims: Mapping[str, int | tuple[int, int]] | None
-    output_names: Sequence[str] | None
-    winograd: bool
-    custom_ops: CustomOperators | None
-    pins: Mapping[str, str] | None
-    ties: str
-    backends: Sequence[Backend] | None
-    partition: str | None = None  # if its regions are measured, and not its schedules
-
-    def request(self, targets: Sequence[TargetLike]) -> _compiler.Request:
-        from tilery import _graph
-
-        model: Any = self.model
-        if callable(model) and not _graph.native_graph(model):
-            model = model()
-        options = (self.shapes, self.dims, self.output_names, self.winograd, self.custom_ops, self.pins)
-        return make_request(
-            model, targets, *options, self.ties, self.backends, self.partition or "prefer-external"
-        )
-
-    def workbench(self, target: TargetLike) -> _compiler.Workbench:
-        from tilery import _compiler
-
-        return _compiler.Workbench(self.request([target]), self.partition is not None)
 
 
 @dataclass(frozen=True)
@@ -69,8 +36,8 @@ class Conditions:
         if where.inputs and where.at:
             raise InvalidInput("`inputs` have their sizes, so `at` cannot be given too")
         has_fleet = where.fleet is not None
-        if (where.remote is not None and has_fleet) or (where.devices is not None and not has_fleet):
-            raise InvalidInput("give either `remote`, or a `fleet` with its `devices`")
+        if (where.remote is not None and has_fleet) or (where.fleet_devices is not None and not has_fleet):
+            raise InvalidInput("give either `remote`, or a `fleet` with its `fleet_devices`")
         count = 0 if where.threads is None else to_integer(where.threads, "threads", 1, _runtime.max_threads)
         at = where.at or {}
         sizes = {to_name(name): to_integer(size, f"the size of {name!r}") for name, size in at.items()}
@@ -95,7 +62,7 @@ def fleet_of(where: Measured) -> Iterator[Fleet | None]:
         return
     from tilery._fleet import Fleet
 
-    with Fleet(where.fleet, where.devices, Conditions.of(where)) as fleet:
+    with Fleet(where.fleet, where.fleet_devices, Conditions.of(where)) as fleet:
         yield fleet
 
 

@@ -161,20 +161,13 @@ class Artifact(_Described):
         *,
         threads: int | None = None,
         spin: bool = True,
+        verify_weights: bool = False,
         weights: Weights = None,
         device: str | None = None,
         variant: str | int | None = None,
     ) -> Model:
         """Makes it ready to run. The options are those of `tilery.load`."""
-        return Model(
-            self._artifact,
-            threads,
-            spin,
-            verify_weights=False,
-            weights=weights,
-            device=device,
-            variant=variant,
-        )
+        return Model(self._artifact, threads, spin, verify_weights, weights, device, variant)
 
 
 def open_artifact(artifact: Artifact | StrPath | bytes) -> _runtime.Artifact:

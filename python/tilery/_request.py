@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
 from tilery._convert import StrPath, encode_path, to_integer, to_name
 from tilery._errors import InvalidInput
@@ -51,42 +52,52 @@ def to_range(name: str, size: int | tuple[int, int]) -> tuple[int, int]:
     return low, to_integer(high, f"the upper end of dimension {name!r}", low)
 
 
-def make_request(
-    model: ModelLike,
-    targets: Sequence[TargetLike],
-    shapes: Mapping[str, Sequence[int]] | None,
-    dims: Mapping[str, int | tuple[int, int]] | None,
-    output_names: Sequence[str] | None,
-    winograd: bool,
-    custom_ops: CustomOperators | None,
-    pins: Mapping[str, str] | None,
-    ties: str = "even",
-    backends: Sequence[Backend] | None = None,
-    partition: str = "prefer-external",
-) -> _compiler.Request:
-    # Imported here, because they load LLVM.
-    from tilery import _compiler, _graph
+@dataclass(frozen=True)
+class Subject:
+    """A model and the options that decide its kernels, in a form that can be sent to another process."""
 
-    if isinstance(output_names, str):
-        raise InvalidInput("output_names must be a list of names, not one string")
-    if not isinstance(backends or [], list | tuple) or not all(
-        isinstance(b, Backend) for b in backends or ()
-    ):
-        raise InvalidInput("backends must be a list of tilery.backends.Backend")
-    graph = _graph.native_graph(model)
-    if graph and custom_ops:
-        raise InvalidInput("custom_ops are for an ONNX model; give them to from_onnx")
-    source: tuple[bytes | _compiler.Graph, bool] = (graph, False) if graph else onnx_source(model)
-    return _compiler.Request(
-        *source,
-        [spelling_of(each) for each in targets],
-        {to_name(name): _shape(name, shape) for name, shape in (shapes or {}).items()},
-        {to_name(name): to_range(name, size) for name, size in (dims or {}).items()},
-        [to_name(name) for name in output_names or ()],
-        bool(winograd),
-        _graph.native_operators(custom_ops),
-        {to_name(name): to_name(device) for name, device in (pins or {}).items()},
-        to_name(ties),
-        list(backends or ()),
-        partition,
-    )
+    model: ModelLike | Callable[[], ModelLike]
+    shapes: Mapping[str, Sequence[int]] | None = None
+    dims: Mapping[str, int | tuple[int, int]] | None = None
+    output_names: Sequence[str] | None = None
+    winograd: bool = True
+    custom_ops: CustomOperators | None = None
+    pins: Mapping[str, str] | None = None
+    ties: str = "even"
+    backends: Sequence[Backend] | None = None
+    partition: str | None = None  # if its regions are measured, and not its schedules
+
+    def request(self, targets: Sequence[TargetLike]) -> _compiler.Request:
+        # Imported here, because they load LLVM.
+        from tilery import _compiler, _graph
+
+        if isinstance(self.output_names, str):
+            raise InvalidInput("output_names must be a list of names, not one string")
+        backends = self.backends or []
+        if not isinstance(backends, list | tuple) or not all(isinstance(each, Backend) for each in backends):
+            raise InvalidInput("backends must be a list of tilery.backends.Backend")
+        model: Any = self.model
+        if callable(model) and not _graph.native_graph(model):
+            model = model()
+        graph = _graph.native_graph(model)
+        if graph and self.custom_ops:
+            raise InvalidInput("custom_ops are for an ONNX model; give them to from_onnx")
+        source: tuple[bytes | _compiler.Graph, bool] = (graph, False) if graph else onnx_source(model)
+        return _compiler.Request(
+            *source,
+            [spelling_of(each) for each in targets],
+            {to_name(name): _shape(name, shape) for name, shape in (self.shapes or {}).items()},
+            {to_name(name): to_range(name, size) for name, size in (self.dims or {}).items()},
+            [to_name(name) for name in self.output_names or ()],
+            bool(self.winograd),
+            _graph.native_operators(self.custom_ops),
+            {to_name(name): to_name(device) for name, device in (self.pins or {}).items()},
+            to_name(self.ties),
+            list(backends),
+            self.partition or "prefer-external",
+        )
+
+    def workbench(self, target: TargetLike) -> _compiler.Workbench:
+        from tilery import _compiler
+
+        return _compiler.Workbench(self.request([target]), self.partition is not None)

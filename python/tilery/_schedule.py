@@ -161,7 +161,7 @@ class Schedule:
         """
         self._native.pragma(to_name(loop), to_name(name), _number(value, "a pragma's value"))
 
-    def inline(self, block: Block) -> None:
+    def compute_inline(self, block: Block) -> None:
         """Computes a block where it is read."""
         self._native.compute_inline(self._block(block))
 

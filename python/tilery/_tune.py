@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from tilery._convert import StrPath, encode_path, to_float, to_integer
 from tilery._errors import InvalidInput
-from tilery._measuring import LOG, Conditions, Subject, fleet_of
-from tilery._request import ModelLike
+from tilery._measuring import LOG, Conditions, fleet_of
+from tilery._request import ModelLike, Subject
 from tilery._target import Target, TargetLike
 from tilery.backends import Backend, Measured
 
@@ -66,7 +66,7 @@ def tune(
     remote: str | None = None,
     key: str | None = None,
     fleet: Any = None,
-    devices: Sequence[str] | Mapping[str, str | None] | None = None,
+    fleet_devices: Sequence[str] | Mapping[str, str | None] | None = None,
     trials: int | None = None,
     first_valid: bool = False,
     search: str = "guided",
@@ -86,7 +86,7 @@ def tune(
         at: The sizes to measure at, of the dimensions that stay symbolic.
         remote: Measures on another machine; this and `key` are as for `connect`.
         fleet: A Dask `distributed` client, or its scheduler's address, whose workers build and measure.
-        devices: The fleet's resources that stand for devices, each with a remote or with None for the
+        fleet_devices: The fleet's resources that stand for devices, each with a remote or with None for the
             worker's own machine. The default is one device for each host.
         trials: At most this many candidates for a kernel.
         first_valid: Stops at each kernel's first valid candidate.
@@ -101,16 +101,14 @@ def tune(
     def seconds(value: float | str, what: str) -> float:
         return _compiler.parse_duration(value) if isinstance(value, str) else to_float(value, what)
 
-    if search not in ("guided", "random"):
-        raise InvalidInput(f"search must be 'guided' or 'random', not {search!r}")
-    where = Measured(inputs, at, threads, remote, key, fleet, devices)
+    where = Measured(inputs, at, threads, remote, key, fleet, fleet_devices)
     setup = Conditions.of(where).setup(remote)
     options = {
         "db": encode_path(db),
         "budget": seconds(budget, "the budget"),
         "trials": None if trials is None else to_integer(trials, "trials", 1),
         "first_valid": bool(first_valid),
-        "guided": search == "guided",
+        "search": str(search),
         "seed": to_integer(seed, "the seed"),
         "timeout": None if timeout is None else seconds(timeout, "the timeout"),
         "progress": bool(progress),

@@ -110,7 +110,7 @@ class Value:
             # Even if it stands for no axis, it separates the indices around it.
             parts[i : i + 1] = [slice(None) if skipped else ...] * max(skipped, 1)
         picked = [i for i, part in enumerate(parts) if not isinstance(part, slice | NoneType | EllipsisType)]
-        indices = {i: self.builder.as_value(parts[i]) for i in picked}
+        indices = {i: self.builder._as_value(parts[i]) for i in picked}
         if any(index.dtype == "bool" for index in indices.values()):
             raise InvalidInput("a mask cannot be an index; use ops.compress or ops.where")
         # Otherwise NumPy would move the new axes to the front.
@@ -157,13 +157,13 @@ class Value:
         if not self._is_float:
             return self._op("Mod", a, b)
         truncated = self._op("Mod", a, b, fmod=1)
-        divisor = self.builder.as_value(b, self)
+        divisor = self.builder._as_value(b, self)
         return self._op(
             "Where", (truncated != 0) & ((truncated < 0) != (divisor < 0)), truncated + divisor, truncated
         )
 
     def _floor_divide(self, a: Any, b: Any) -> Value:
-        dividend, divisor = self.builder.as_value(a, self), self.builder.as_value(b, self)
+        dividend, divisor = self.builder._as_value(a, self), self.builder._as_value(b, self)
         if self._is_float:
             rest = self._op("Mod", dividend, divisor, fmod=1)
             is_rounded_up = (rest != 0) & ((rest < 0) != (divisor < 0))

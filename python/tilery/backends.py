@@ -208,7 +208,7 @@ class Backend:
         device: "cpu" or "cuda".
         merges: Whether neighbouring matches become one region.
         variants: Names ways to implement a region, the default first, for measurement to choose from.
-        takes_first_valid: Whether the first variant that works is taken, and not the fastest.
+        first_valid: Whether the first variant that works is taken, and not the fastest.
     """
 
     name: str
@@ -217,11 +217,11 @@ class Backend:
     device: str = "cpu"
     merges: bool = False
     variants: Callable[[Region], Sequence[str]] | None = None
-    takes_first_valid: bool = False
+    first_valid: bool = False
 
     def __post_init__(self) -> None:
         _listed([self.name, self.device], str, "a back end's name and device")
-        _listed([self.merges, self.takes_first_valid], bool, "`merges` and `takes_first_valid`")
+        _listed([self.merges, self.first_valid], bool, "`merges` and `first_valid`")
         _listed(self.rules, Rule, "a back end's rules")
 
     def _implement(self, region: Region) -> dict[str, Any]:
@@ -246,5 +246,5 @@ class Measured:
     remote: str | None = None
     key: str | None = None
     fleet: Any = None
-    devices: Sequence[str] | Mapping[str, str | None] | None = None
+    fleet_devices: Sequence[str] | Mapping[str, str | None] | None = None
     only_variants: bool = False

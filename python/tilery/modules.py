@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from tilery import _compiler
 from tilery._convert import StrPath, encode_path, to_integer, to_name
 from tilery._errors import InvalidInput
-from tilery._request import ModelLike, make_request
+from tilery._request import ModelLike, Subject
 from tilery._target import Target, TargetLike, spelling_of
 
 __all__ = ["Module", "compiled", "constants", "device_code", "load_module", "source", "static_library"]
@@ -123,7 +123,7 @@ def compiled(
     dims: Mapping[str, int | tuple[int, int]] | None = None,
 ) -> Module:
     """A model or a kernel, as `tilery.emit` compiles it: the function `NAME_invoke`, and its constants."""
-    request = make_request(model, [target or Target.current() or "cpu"], None, dims, None, True, None, None)
+    request = Subject(model, dims=dims).request([target or Target.current() or "cpu"])
     return Module(request.to_module(to_name(name)))
 
 

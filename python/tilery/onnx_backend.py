@@ -14,6 +14,8 @@ from onnx.backend import base
 
 import tilery
 
+__all__ = ["Backend", "PreparedModel", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
+
 
 class PreparedModel(base.BackendRep):
     def __init__(self, model: tilery.Model, graph: onnx.GraphProto) -> None:

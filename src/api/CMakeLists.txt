@@ -11,3 +11,6 @@ set_target_properties(tilery_compiler_shared PROPERTIES
   INSTALL_RPATH "$ORIGIN")
 
 tilery_tests(api tilery::runtime)
+if(TARGET api_test)  # each file opens other namespaces
+  set_target_properties(api_test PROPERTIES UNITY_BUILD OFF)
+endif()

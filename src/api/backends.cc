@@ -19,7 +19,7 @@ void catch_errors_of(std::function<Result(const Argument&)>& function) {
   };
 }
 
-std::string text_of(const graph::Graph& graph) {
+std::string graph_key(const graph::Graph& graph) {
   std::string text = to_string(graph);
   for (const auto& node : graph.nodes) {
     if (!as_host_operator(*node)) text += to_string(function_of(*node));
@@ -42,7 +42,7 @@ std::shared_ptr<const backends::Loops> backends::loops_of(const Graph& graph) {
     const auto emit = [graph](graph::Builder& g, const graph::Values& inputs) {
       return tensors_of(call(*graph.state(), g, {inputs.begin(), inputs.end()}));
     };
-    return std::make_shared<const Loops>(Loops{emit, text_of(graph.state()->make({}))});
+    return std::make_shared<const Loops>(Loops{emit, graph_key(graph.state()->make({}))});
   });
 }
 

@@ -11,21 +11,22 @@ namespace {
 
 driver::CompileOptions to_driver(const CompileOptions& options,
                                  const std::function<std::string()>& default_target) {
-  driver::CompileOptions made{options.targets, options.shapes};
+  driver::CompileOptions made{options.targets, options.shapes, {}, options.output_names};
   if (made.targets.empty()) made.targets = {default_target()};
   for (const auto& [name, range] : options.dims) made.dims[name] = {range.first, range.second};
   made.winograd = options.winograd;
-  made.database = options.db;
+  made.db = options.db;
   made.pins = options.pins;
+  made.ties = driver::parse_ties(options.ties);
   for (const backends::Backend& backend : options.backends)
     made.partition.backends.push_back(with_internal_errors(backend));
   return made;
 }
 
-tune::Setup setup_of(const std::map<std::string, int64_t>& at, const std::string& remote, int threads) {
-  tune::Setup setup{.threads = threads, .sizes = at};
-  if (!remote.empty()) {
-    setup.remote = remote;
+tune::Setup setup_of(const CompileOptions& options) {
+  tune::Setup setup{.threads = options.threads, .sizes = options.at};
+  if (!options.remote.empty()) {
+    setup.remote = options.remote;
     setup.connection.key = runtime::rpc::find_key("");
   }
   return setup;
@@ -40,7 +41,7 @@ void Artifact::save(const std::string& path) const {
 Artifact compile(const Graph& graph, const CompileOptions& options) {
   return guarded([&] {
     File output = File::in_memory("tilery-artifact");
-    const tune::Setup setup = setup_of(options.at, options.remote, options.threads);
+    const tune::Setup setup = setup_of(options);
     driver::CompileOptions chosen = to_driver(options, [&] { return target_of(setup); });
     chosen.partition.mode = driver::parse_partition(options.partition);
     chosen.partition = choose_partition(graph.state()->make, chosen, setup);
@@ -52,13 +53,13 @@ Artifact compile(const Graph& graph, const CompileOptions& options) {
 TuningResult tune(const Graph& graph, const CompileOptions& options, const TuneOptions& tuning) {
   return guarded([&] {
     const double start = runtime::wall_clock().now();
-    const tune::Setup setup = setup_of(tuning.at, tuning.remote, tuning.threads);
+    const tune::Setup setup = setup_of(options);
     const tune::Workbench bench(graph.state()->make, to_driver(options, [&] { return target_of(setup); }));
     check_sizes(bench.by_default()->manifest().entries.front(), setup);
 
-    tune::SearchOptions search{options.db, tuning.budget_seconds, runtime::wall_clock().now() - start};
-    if (tuning.trials != 0) search.trials = tuning.trials;
-    search.stops_at_first_valid = tuning.first_valid;
+    tune::SearchOptions search{options.db,    tuning.budget,      runtime::wall_clock().now() - start,
+                               tuning.trials, tuning.first_valid, tune::parse_search(tuning.search),
+                               tuning.seed,   tuning.timeout};
     if (tuning.on_message)
       search.on_message = [&](std::string_view message) { tuning.on_message(std::string(message)); };
     tune::LocalMeasurer measurer(bench, setup);

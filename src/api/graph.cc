@@ -82,7 +82,7 @@ Graph graph_of(const onnx::ModelFile& model, const CustomOperators& custom) {
     return call_model(g, model, arguments, converters);
   };
   graph.make = [=](onnx::ImportOptions options) {
-    options.custom_operators.insert(converters.begin(), converters.end());
+    options.custom_ops.insert(converters.begin(), converters.end());
     return import_model(model, options);
   };
   return Graph(std::make_shared<const GraphState>(std::move(graph)));

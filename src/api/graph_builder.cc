@@ -148,7 +148,7 @@ std::vector<Value> GraphBuilder::values_from(size_t first) const {
   return values;
 }
 
-Value GraphBuilder::input(const std::string& name, const std::string& dtype, const te::Shape& shape) {
+Value GraphBuilder::input(const std::string& name, const te::Shape& shape, const std::string& dtype) {
   return guarded([&] {
     if (name.empty()) throw invalid_input("an input needs a name");
     if (std::ranges::count(state()->parameters, name, &Parameter::name) > 0)
@@ -202,7 +202,7 @@ Value GraphBuilder::on_device(const Value& value, const std::string& device) {
 }
 
 Value GraphBuilder::call_driver(const std::string& function, const std::vector<Value>& inputs,
-                                const std::string& dtype, const te::Shape& shape) {
+                                const te::Shape& shape, const std::string& dtype) {
   return guarded([&] {
     driver::require_identifier(function);
     std::vector<size_t> ids;

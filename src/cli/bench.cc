@@ -38,17 +38,17 @@ struct Measurement {
   }
 };
 
-std::string json_text(std::string_view text) { return nlohmann::json(printable(text)).dump(); }
+std::string json_string(std::string_view text) { return nlohmann::json(printable(text)).dump(); }
 
 void print_json(const runtime::Runnable& model, const Measurement& measured, bool end_to_end) {
   const auto member = [](const auto& figure) {
     return fmt::format(R"("{}_ms": {:.6f})", figure.first, 1000 * figure.second);
   };
   std::cout << fmt::format(
-      R"({{"version": 1, "device": {}, "variant": {}, "threads": {}, "end_to_end": {}, "runs": {}, "number": {}, {}, )"
+      R"({{"version": 1, "device": {}, "variant": {}, "threads": {}, "end_to_end": {}, "repeat": {}, "number": {}, {}, )"
       R"("peak_memory_bytes": {}}})"
       "\n",
-      json_text(model.device_name()), json_text(model.variant_name()), model.threads(), end_to_end,
+      json_string(model.device_name()), json_string(model.variant_name()), model.threads(), end_to_end,
       measured.timings.results.size(), measured.timings.number, comma_list(measured.seconds(), member),
       measured.peak_memory ? std::to_string(*measured.peak_memory) : "null");
 }
@@ -63,7 +63,7 @@ void print_table(const Executor& executor, const Measurement& measured, bool end
   row("device", model.device_name() + (end_to_end ? ", end to end" : ""));
   row("variant", printable(model.variant_name()));
   row("threads", model.threads());
-  row("runs", measured.timings.results.size());
+  row("repeat", measured.timings.results.size());
   if (measured.timings.number > 1) row("number", measured.timings.number);
   for (const auto& [name, seconds] : measured.seconds()) row(name, fmt::format("{:.4f} ms", 1000 * seconds));
   if (measured.peak_memory) row("peak_memory", size_text(*measured.peak_memory));

@@ -18,7 +18,7 @@ void refuse_overwriting(const CompileCommand& command, const std::string& output
   if (std::filesystem::equivalent(command.model, output, missing))
     throw invalid_input("writing '{}' would replace the model", output);
   const auto whole = [](const std::filesystem::path& path) { return weakly_canonical(absolute(path)); };
-  const std::filesystem::path& database = command.options.database;
+  const std::filesystem::path& database = command.options.db;
   // A measured partition makes its records if there are none.
   if (std::filesystem::equivalent(database, output, missing) ||
       (!database.empty() && !output.empty() && whole(database) == whole(output)))

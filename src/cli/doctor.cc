@@ -85,11 +85,6 @@ Json findings(CompilerFinder find_compiler) {
           {"gpus", gpus}};
 }
 
-void print_row(std::string_view label, std::string_view text) {
-  for (const std::string_view line : split(trimmed(text), "\n"))
-    std::cout << fmt::format("{:<12} {}\n", std::exchange(label, ""), printable(line));
-}
-
 std::string string_of(const Json& json) { return json.get<std::string>(); }
 
 void print_device(const Json& device) {
@@ -126,6 +121,11 @@ void print(const Json& found) {
 }
 
 }  // namespace
+
+void print_row(std::string_view label, std::string_view text) {
+  for (const std::string_view line : split(trimmed(text), "\n"))
+    std::cout << fmt::format("{:<12} {}\n", std::exchange(label, ""), printable(line));
+}
 
 void doctor(CompilerFinder find_compiler, bool json) {
   std::signal(SIGCHLD, SIG_DFL);  // if it were ignored, an examiner's ending would be lost

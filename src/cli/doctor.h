@@ -17,4 +17,7 @@ using CompilerFinder = std::string (*)(std::string_view kind);
 void add_doctor(CLI::App& parent, CompilerFinder find_compiler);
 void doctor(CompilerFinder find_compiler, bool json);
 
+// A label, and beside it some lines.
+void print_row(std::string_view label, std::string_view text);
+
 }  // namespace tilery::cli

@@ -1,11 +1,11 @@
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
 #include "runtime/gpu/gpu.h"
 #include "runtime/placement.h"
 #include "runtime/vta/program.h"
 #include "support/error.h"
+#include "support/json.h"
 #include "support/lists.h"
 #include "support/text.h"
 
@@ -130,7 +130,7 @@ Json variant_json(const Artifact& artifact, size_t index, const InspectCommand& 
   return json;
 }
 
-void print_json(const Artifact& artifact, const InspectCommand& command) {
+void print_as_json(const Artifact& artifact, const InspectCommand& command) {
   const Manifest& manifest = artifact.manifest();
   const Signature& signature = manifest.entries.front();
   Json dimensions = Json::array();
@@ -157,11 +157,11 @@ void print_json(const Artifact& artifact, const InspectCommand& command) {
                   {"weight_bytes", weight_bytes(artifact)},
                   {"constants", constants},
                   {"variants", variants}};
-  std::cout << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+  std::cout << indented_text(json);
 }
 
 template <class... Args>
-void print_row(std::string_view label, fmt::format_string<Args...> format, Args&&... args) {
+void print_field(std::string_view label, fmt::format_string<Args...> format, Args&&... args) {
   std::cout << fmt::format("{:<10} {}\n", label, printable(fmt::format(format, std::forward<Args>(args)...)));
 }
 
@@ -169,23 +169,23 @@ void print_variant(const Artifact& artifact, size_t index, const InspectCommand&
   const Variant& variant = artifact.manifest().variants[index];
   const Plan& plan = artifact.plan(index);
   std::cout << '\n';
-  print_row("variant", "{}", variant.name);
-  print_row("needs", "{}", requirements_text(variant.needs));
-  print_row(
+  print_field("variant", "{}", variant.name);
+  print_field("needs", "{}", requirements_text(variant.needs));
+  print_field(
       "devices", "{}{}", comma_list(devices_of(plan), printable),
       plan.default_device == 0 ? "" : "; tensors belong on " + to_string(plan.devices[plan.default_device]));
   const auto runs_on_cpu = [](const Kernel& kernel) { return !has(kGpuKinds, kernel.backend); };
-  print_row("code", "{} kernels, {}", std::ranges::count_if(plan.kernels, runs_on_cpu),
-            size_text(artifact.code(index).size()));
+  print_field("code", "{} kernels, {}", std::ranges::count_if(plan.kernels, runs_on_cpu),
+              size_text(artifact.code(index).size()));
   for (const GpuCode& code : artifact.gpu_codes(index)) {
-    print_row("code", "{} grids for {}{}{}, {}", code.grids.size(), code.kind,
-              code.architecture.empty() ? "" : " ", code.architecture, size_text(size_of(code)));
+    print_field("code", "{} grids for {}{}{}, {}", code.grids.size(), code.kind,
+                code.architecture.empty() ? "" : " ", code.architecture, size_text(size_of(code)));
   }
   for (const CallSite& site : plan.functions.front().sites) {
-    print_row("call", "{} on {}: {}", plan.kernels[site.kernel].symbol, to_string(plan.devices[site.device]),
-              comma_list(site.nodes, printable));
+    print_field("call", "{} on {}: {}", plan.kernels[site.kernel].symbol,
+                to_string(plan.devices[site.device]), comma_list(site.nodes, printable));
   }
-  for (const auto& [from, to] : copies_of(plan)) print_row("copy", "from {} to {}", from, to);
+  for (const auto& [from, to] : copies_of(plan)) print_field("copy", "from {} to {}", from, to);
   if (command.plan) std::cout << '\n' << disassemble(plan, artifact.manifest().entries);
   if (!command.instructions) return;
   for (const auto& [name, listing] : listings_of(artifact, index))
@@ -197,21 +197,21 @@ void print_text(const Artifact& artifact, const InspectCommand& command) {
   const Signature& signature = manifest.entries.front();
   const auto print_tensors = [](std::string_view label, const std::vector<TensorInfo>& tensors) {
     for (const TensorInfo& tensor : tensors)
-      print_row(label, "{}: {}{}", tensor.name, name_of(tensor.dtype), to_string(tensor.shape));
+      print_field(label, "{}: {}{}", tensor.name, name_of(tensor.dtype), to_string(tensor.shape));
   };
-  print_row("producer", "{}", manifest.producer);
+  print_field("producer", "{}", manifest.producer);
   print_tensors("input", signature.inputs);
   print_tensors("output", signature.outputs);
   for (const auto& [name, min, max] : signature.dimensions) {
-    print_row("dimension", "{}: {}..{}", name, min, max == INT64_MAX ? "" : std::to_string(max));
+    print_field("dimension", "{}: {}..{}", name, min, max == INT64_MAX ? "" : std::to_string(max));
   }
-  for (const auto& [key, value] : manifest.metadata) print_row("metadata", "{}: {}", key, value);
-  for (const auto& [key, value] : manifest.options) print_row("option", "{}: {}", key, value);
-  for (const std::string& library : manifest.libraries) print_row("library", "{}", library);
-  print_row("weights", "{} tensors, {}", manifest.weight_count, size_text(weight_bytes(artifact)));
+  for (const auto& [key, value] : manifest.metadata) print_field("metadata", "{}: {}", key, value);
+  for (const auto& [key, value] : manifest.options) print_field("option", "{}: {}", key, value);
+  for (const std::string& library : manifest.libraries) print_field("library", "{}", library);
+  print_field("weights", "{} tensors, {}", manifest.weight_count, size_text(weight_bytes(artifact)));
   for (const auto& [name, size, is_late] : constants_of(artifact)) {
     if (command.plan || is_late)
-      print_row("constant", "{}: {}{}", name, size_text(size), is_late ? ", bound at load" : "");
+      print_field("constant", "{}: {}{}", name, size_text(size), is_late ? ", bound at load" : "");
   }
   for (size_t i = 0; i < manifest.variants.size(); ++i) print_variant(artifact, i, command);
 }
@@ -221,7 +221,7 @@ void print_text(const Artifact& artifact, const InspectCommand& command) {
 void inspect(const InspectCommand& command) {
   const Artifact artifact(command.artifact);
   if (command.verify_weights) artifact.verify_weights();
-  (command.json ? print_json : print_text)(artifact, command);
+  (command.json ? print_as_json : print_text)(artifact, command);
 }
 
 }  // namespace tilery::cli

@@ -26,7 +26,7 @@ std::string find_python() {
 driver::PartitionOptions partition_on_fleet(const std::string& model, driver::CompileOptions options,
                                             const Measuring& measuring) {
   const TemporaryFolder folder;
-  if (options.database.empty()) options.database = folder.path() / "records.jsonl";
+  if (options.db.empty()) options.db = folder.path() / "records.jsonl";
   const bool only_variants = options.partition.mode != driver::PartitionOptions::Mode::Measured;
   const std::vector<std::string> command =
       fleet_command(model, options, measuring, {{"only_variants", only_variants}});
@@ -57,7 +57,7 @@ std::vector<std::string> fleet_command(const std::string& model, const driver::C
                                        const Measuring& measuring, nlohmann::json request) {
   request.update({{"folder", fs::current_path().native()},
                   {"model", model},
-                  {"db", options.database.native()},
+                  {"db", options.db.native()},
                   {"target", options.targets},
                   {"shapes", options.shapes},
                   {"dims", nlohmann::json::object()},
@@ -69,7 +69,7 @@ std::vector<std::string> fleet_command(const std::string& model, const driver::C
                   {"inputs", measuring.inputs},
                   {"threads", measuring.threads},
                   {"fleet", measuring.fleet},
-                  {"devices", measuring.devices}});
+                  {"fleet_devices", measuring.devices}});
   for (const auto& [name, range] : options.dims) request["dims"][name] = {range.min, range.max};
   return {find_python(), "-m", "tilery._fleet_command",
           request.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace)};

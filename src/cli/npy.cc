@@ -54,7 +54,7 @@ void parse_type(std::string_view value, NpyHeader& header) {
   throw invalid_input("it has the type '{}', which no model takes", code);
 }
 
-std::vector<int64_t> parse_shape(std::string_view sizes) {
+std::vector<int64_t> parse_tuple(std::string_view sizes) {
   std::vector<int64_t> shape;
   for (size_t start = 0; (start = sizes.find_first_not_of(", ", start)) != std::string_view::npos;) {
     if (shape.size() == runtime::kMaxRank) throw invalid_input("it has more than {} axes", runtime::kMaxRank);
@@ -77,7 +77,7 @@ NpyHeader parse_npy_header(Bytes file) {
   if (length > file.size() - start) throw malformed();
   const std::string_view dictionary = text_of(file.subspan(start, length));
 
-  NpyHeader header{.shape = parse_shape(enclosed(value_of(dictionary, "shape"), '(', ')')),
+  NpyHeader header{.shape = parse_tuple(enclosed(value_of(dictionary, "shape"), '(', ')')),
                    .fortran_order = value_of(dictionary, "fortran_order").starts_with("True"),
                    .size = start + length};
   parse_type(value_of(dictionary, "descr"), header);

@@ -12,6 +12,30 @@ int64_t parse_size(std::string_view text) {
   return size;
 }
 
+int64_t parse_bytes(std::string_view text) {
+  const size_t end = std::min(text.find_first_not_of("0123456789"), text.size());
+  const std::string unit = lower_case(text.substr(end));
+  int shift = 0;
+  for (const std::string letter : {"", "k", "m", "g"}) {
+    if (end > 0 && (unit == letter || unit == letter + "b" || unit == letter + "ib"))
+      return std::min(parse_size(text.substr(0, end)), INT64_MAX >> shift) << shift;
+    shift += 10;
+  }
+  throw invalid_input("'{}' is not a size such as 4096, 32K or 2MiB", text);
+}
+
+CLI::Validator as_bytes() {
+  const auto convert = [](std::string& text) -> std::string {
+    try {
+      text = std::to_string(parse_bytes(text));
+      return "";
+    } catch (const Error& error) {
+      return error.what();
+    }
+  };
+  return {convert, ""};
+}
+
 // CLI::Range lets NaN through.
 CLI::Validator duration_within(double least, double most) {
   const auto problem = [least, most](const std::string& text) {
@@ -24,6 +48,14 @@ CLI::Validator duration_within(double least, double most) {
 CLI::Option* add_repeated(CLI::App& app, const std::string& flag, const std::string& help,
                           const std::function<void(const Strings&)>& store) {
   return app.add_option_function<Strings>(flag, store, help)->allow_extra_args(false);
+}
+
+void add_list(CLI::App& app, const std::string& flag, const std::string& help, Strings& items) {
+  add_repeated(app, flag, help, [&items](const Strings& lists) {
+    for (const std::string& list : lists) {
+      for (const std::string_view item : split(list, ",")) items.emplace_back(item);
+    }
+  })->type_name("A,B");
 }
 
 void add_input_options(CLI::App& app, std::string& file, std::map<std::string, int64_t>& dims) {

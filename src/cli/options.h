@@ -13,11 +13,18 @@ using Strings = std::vector<std::string>;
 
 int64_t parse_size(std::string_view text);
 
+// "4096", "32K" or "2MiB"
+int64_t parse_bytes(std::string_view text);
+// Turns such a size into its number.
+CLI::Validator as_bytes();
 CLI::Validator duration_within(double least, double most);
 
 // An option that may be repeated, and that takes one value each time.
 CLI::Option* add_repeated(CLI::App& app, const std::string& flag, const std::string& help,
                           const std::function<void(const Strings&)>& store);
+
+// A repeated A,B.
+void add_list(CLI::App& app, const std::string& flag, const std::string& help, Strings& items);
 
 // A repeated NAME=VALUE. The name may itself hold '='.
 template <class Value>

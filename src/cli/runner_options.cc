@@ -26,7 +26,7 @@ void add_timing_options(CLI::App& app, runtime::BenchmarkOptions& options) {
     timing.repeat = repeat;
     timing.min_total_ms = 0;
   };
-  auto* runs = app.add_option_function<int64_t>("--runs,--repeat", set_repeat, "How many results to take")
+  auto* runs = app.add_option_function<int64_t>("--repeat", set_repeat, "How many results to take")
                    ->check(CLI::Range(1, 10'000'000));
   app.add_option_function<double>(
          "--seconds", [&timing](double seconds) { timing.min_total_ms = 1000 * seconds; },
@@ -37,13 +37,15 @@ void add_timing_options(CLI::App& app, runtime::BenchmarkOptions& options) {
       ->check(CLI::Range(1, 1'000'000'000));
   app.add_option("--min-repeat-ms", timing.min_repeat_ms, "Raise --number until a result takes this long")
       ->check(duration_within(0, 86'400'000));
-  auto* cooldown = app.add_option("--cooldown-ms", timing.cooldown_interval_ms, "Pause between results")
-                       ->check(duration_within(0, 86'400'000));
+  auto* cooldown =
+      app.add_option("--cooldown-interval-ms", timing.cooldown_interval_ms, "Pause between results")
+          ->check(duration_within(0, 86'400'000));
   app.add_option("--repeats-to-cooldown", timing.repeats_to_cooldown, "Results between pauses (default: 1)")
       ->check(CLI::Range(1, 10'000'000))
       ->needs(cooldown);
-  app.add_option("--cache-flush", options.cache_flush_bytes, "Read this much other memory before each call")
-      ->transform(CLI::AsSizeValue(true).description(""))
+  app.add_option("--cache-flush-bytes", options.cache_flush_bytes,
+                 "Read this much other memory before each call")
+      ->transform(as_bytes())
       ->type_name("64MiB");
   app.add_flag("--end-to-end", options.end_to_end, "Time the copies of inputs and outputs too");
 }
@@ -82,7 +84,7 @@ void add_profile(CLI::App& parent) {
       ->check(CLI::IsMember({"table", "csv", "json", "trace", "html"}));
   app.add_flag("!--no-sort", command->table.sort, "Keep the table in the order of the run");
   app.add_flag("!--no-aggregate", command->table.aggregate, "Give each call its own row in the table");
-  app.add_flag("!--no-sums", command->table.column_sums, "Leave out the table's row of sums");
+  app.add_flag("!--no-col-sums", command->table.col_sums, "Leave out the table's row of sums");
   add_load_options(app, command->load);
   app.callback([command] { profile(*command); });
 }
@@ -112,7 +114,7 @@ void add_serve(CLI::App& parent) {
   add_seconds("--idle-timeout", limits.idle, "Seconds for which a client may be silent");
   app.add_option("--max-size", limits.bytes,
                  "The most for a message, and for a client's files (default: 4GiB)")
-      ->transform(CLI::AsSizeValue(true).description(""))
+      ->transform(as_bytes())
       ->check(CLI::Range(int64_t{1024}, INT64_MAX).description(""))
       ->type_name("4GiB");
   app.callback([command] { serve(*command); });

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
+#include "cli/doctor.h"
 #include "support/text.h"
 #include "target/complete.h"
 #include "target/cpu_target.h"
@@ -16,10 +17,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 using namespace target;
-
-void print_row(std::string_view label, std::string_view text) {
-  std::cout << fmt::format("{:<12} {}\n", label, printable(text));
-}
 
 void list_as_json() {
   Json tags = Json::object();

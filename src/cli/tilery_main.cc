@@ -30,16 +30,7 @@ driver::DimensionRange parse_range(std::string_view text) {
 std::pair<std::string, int64_t> parse_pool(const std::string& text) {
   const size_t sign = text.find('=');
   if (sign == std::string::npos) return {text, INT64_MAX};
-  const std::string size = lower_case(text.substr(sign + 1));
-  const size_t end = std::min(size.find_first_not_of("0123456789"), size.size());
-  const std::string unit = size.substr(end);
-  int shift = 0;
-  for (const std::string letter : {"", "k", "m", "g"}) {
-    if (end > 0 && (unit == letter || unit == letter + "b" || unit == letter + "ib"))
-      return {text.substr(0, sign), std::min(parse_size(size.substr(0, end)), INT64_MAX >> shift) << shift};
-    shift += 10;
-  }
-  throw invalid_input("'{}' is not a size such as 4096, 32K or 2M", text.substr(sign + 1));
+  return {text.substr(0, sign), parse_bytes(text.substr(sign + 1))};
 }
 
 void add_emit_options(CLI::App& app, CompileCommand& command) {
@@ -66,14 +57,8 @@ void add_import_options(CLI::App& app, driver::CompileOptions& options) {
       ->type_name("NAME=1,3,224,224");
   add_bindings(app, "--dim", "Fix a symbolic dimension, or give its range", options.dims, parse_range)
       ->type_name("NAME=N|LO..HI");
-  add_repeated(app, "--output-names", "Compute these tensors instead of the model's outputs",
-               [&options](const Strings& lists) {
-                 for (const std::string& list : lists) {
-                   for (const std::string_view name : split(list, ","))
-                     options.output_names.emplace_back(name);
-                 }
-               })
-      ->type_name("A,B");
+  add_list(app, "--output-names", "Compute these tensors instead of the model's outputs",
+           options.output_names);
 }
 
 void add_pass_options(CLI::App& app, driver::CompileOptions& options) {
@@ -104,7 +89,7 @@ CLI::Option* add_duration(CLI::App& app, const std::string& flag, const std::str
 
 void add_search_options(CLI::App& app, tune::SearchOptions& search) {
   app.add_option_function<std::string>(
-         "--db", [&search](const std::string& path) { search.database = path; },
+         "--db", [&search](const std::string& path) { search.db = path; },
          "The records to start from and to add to")
       ->required()
       ->type_name("FILE.jsonl");
@@ -114,9 +99,9 @@ void add_search_options(CLI::App& app, tune::SearchOptions& search) {
          "--trials", [&search](int64_t count) { search.trials = count; },
          "Try at most this many candidates for a kernel")
       ->check(CLI::PositiveNumber);
-  app.add_flag("--first-valid", search.stops_at_first_valid, "Stop at each kernel's first valid candidate");
+  app.add_flag("--first-valid", search.first_valid, "Stop at each kernel's first valid candidate");
   app.add_option_function<std::string>(
-         "--search", [&search](const std::string& name) { search.is_guided = name == "guided"; },
+         "--search", [&search](const std::string& name) { search.search = tune::parse_search(name); },
          "How to pick candidates (default: guided)")
       ->check(CLI::IsMember({"guided", "random"}));
   app.add_option("--seed", search.seed, "For the search's random choices");
@@ -176,7 +161,7 @@ void add_compile(CLI::App& parent) {
   add_import_options(app, options);
   add_pass_options(app, options);
   app.add_option_function<std::string>(
-         "--db", [&options](const std::string& path) { options.database = path; },
+         "--db", [&options](const std::string& path) { options.db = path; },
          "Use the winners among these records of `tune`, and keep a partition's times there")
       ->type_name("FILE.jsonl");
   app.add_option_function<std::string>(
@@ -191,12 +176,13 @@ void add_compile(CLI::App& parent) {
           ->type_name("FILE");
   app.add_option("--weights-limit", options.weights_limit,
                  "From how many bytes a weight is large (default: 1024)")
-      ->check(CLI::NonNegativeNumber)
+      ->transform(as_bytes())
+      ->type_name("BYTES")
       ->needs(weights);
   app.add_option("--report", command->report, "Write the passes' times and the kernels' schedules")
       ->type_name("FILE.json");
   app.add_option_function<std::string>(
-         "--dump", [&options](const std::string& path) { options.dump_directory = path; },
+         "--dump", [&options](const std::string& path) { options.dump = path; },
          "Write the IR after each pass, and the assembly")
       ->type_name("DIR");
   app.add_flag("-q,--quiet", command->quiet, "Print nothing but errors");
@@ -228,11 +214,7 @@ void add_quantize(CLI::App& parent) {
          "--scales", [&options](const std::string& name) { options.scales = quantize::parse_scales(name); },
          "Which scales the tensors get (default: per-channel)")
       ->check(CLI::IsMember({"per-channel", "per-tensor", "power-of-two"}));
-  add_repeated(app, "--keep-float", "Leave these layers as they are", [&options](const Strings& lists) {
-    for (const std::string& list : lists) {
-      for (const std::string_view name : split(list, ",")) options.keep_float.emplace_back(name);
-    }
-  })->type_name("A,B");
+  add_list(app, "--keep-float", "Leave these layers as they are", options.keep_float);
   app.callback([command] { quantize_model(*command); });
 }
 

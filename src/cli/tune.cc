@@ -28,16 +28,17 @@ void stop_on_signals() {
 [[noreturn]] void hand_over_to_python(const TuneCommand& command) {
   const tune::SearchOptions& search = command.search;
   driver::CompileOptions options = command.options;
-  options.database = search.database;
-  const std::vector<std::string> words = fleet_command(command.model, options, command.measuring,
-                                                       {{"budget", search.budget},
-                                                        {"trials", search.trials.value_or(0)},
-                                                        {"first_valid", search.stops_at_first_valid},
-                                                        {"search", search.is_guided ? "guided" : "random"},
-                                                        {"seed", search.seed},
-                                                        {"timeout", search.timeout.value_or(0)},
-                                                        {"plot", command.plot},
-                                                        {"json", command.json}});
+  options.db = search.db;
+  const std::vector<std::string> words =
+      fleet_command(command.model, options, command.measuring,
+                    {{"budget", search.budget},
+                     {"trials", search.trials.value_or(0)},
+                     {"first_valid", search.first_valid},
+                     {"search", search.search == tune::Search::Guided ? "guided" : "random"},
+                     {"seed", search.seed},
+                     {"timeout", search.timeout.value_or(0)},
+                     {"plot", command.plot},
+                     {"json", command.json}});
   std::vector<char*> arguments;
   for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
   arguments.push_back(nullptr);
@@ -51,7 +52,7 @@ void stop_on_signals() {
 void tune_model(const TuneCommand& command) {
   const double start = runtime::wall_clock().now();
   std::optional<AtomicFile> plot;
-  for (const std::filesystem::path kept : {command.model, command.search.database.native()}) {
+  for (const std::filesystem::path kept : {command.model, command.search.db.native()}) {
     if (!command.plot.empty() &&
         weakly_canonical(absolute(kept)) == weakly_canonical(std::filesystem::absolute(command.plot)))
       throw invalid_input("writing the plot would replace '{}'", kept.native());

@@ -1,5 +1,3 @@
 tilery_library(driver tilery_backend tilery_onnx tilery_passes tilery_plan tilery_records tilery_runtime nlohmann_json::nlohmann_json)
-tilery_embed(emit/common_types.txt emit/header.cc)
-tilery_embed(emit/board.c.txt emit/example.cc)
-tilery_embed(emit/self_test.c.txt emit/example.cc)
+tilery_embed(emit/*.txt)
 tilery_tests(driver)

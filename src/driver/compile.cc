@@ -1,17 +1,16 @@
 #include "driver/compile.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <utility>
 
-#include "backend/vta/operators.h"
 #include "driver/compilation.h"
 #include "driver/partition/partitioner.h"
 #include "driver/peak_kernels.h"
 #include "driver/processors.h"
 #include "driver/report_plan.h"
 #include "driver/tuned_schedules.h"
+#include "driver/vta_checks.h"
 #include "onnx/import.h"
 #include "passes/pipeline.h"
 #include "plan/lower.h"
@@ -25,12 +24,6 @@ namespace {
 
 constexpr double kShareOfPasses = 0.05;
 
-onnx::ImportOptions import_options(const CompileOptions& options) {
-  onnx::ImportOptions import{options.shapes, {}, options.output_names, options.custom_operators};
-  for (const auto& [name, range] : options.dims) import.dims[name] = {range.min, range.max};
-  return import;
-}
-
 passes::Observer observer_for(Journal& journal) {
   passes::Observer observer{
       [&](std::string_view pass, double seconds) { journal.record_time(pass, seconds); }};
@@ -42,50 +35,11 @@ passes::Observer observer_for(Journal& journal) {
   return observer;
 }
 
-// Only those that shape the artifact, so that equal inputs give equal bytes.
-runtime::Properties recorded_options(const CompileOptions& options) {
-  runtime::Properties recorded{{"target", fmt::format("{}", fmt::join(options.targets, "; "))}};
-  for (const auto& [name, shape] : options.shapes)
-    recorded.emplace_back("shape " + name, fmt::format("{}", fmt::join(shape, ",")));
-  for (const auto& [name, range] : options.dims) {
-    recorded.emplace_back("dim " + name, range.min == range.max
-                                             ? fmt::format("{}", range.min)
-                                             : fmt::format("{}..{}", range.min, range.max));
-  }
-  for (const auto& [name, device] : options.pins) recorded.emplace_back("pin " + name, device);
-  if (options.ties == ops::Ties::Up) recorded.emplace_back("ties", "up");
-  if (options.partition.mode == PartitionOptions::Mode::Measured)
-    recorded.emplace_back("partition", "measured");
-  if (!options.winograd) recorded.emplace_back("winograd", "off");
-  if (!options.output_names.empty())
-    recorded.emplace_back("output-names", fmt::format("{}", fmt::join(options.output_names, ",")));
-  return recorded;
-}
-
 void assign_roles(std::vector<runtime::TensorInfo>& tensors, const std::vector<Role>& roles) {
   for (size_t i = 0; i < roles.size(); ++i) tensors.at(i).role = roles[i];
 }
 
-bool any_kernel(const std::vector<passes::Group>& groups, bool (*test)(const passes::Group&)) {
-  return std::ranges::any_of(groups, [&](const passes::Group& group) {
-    return (group.kind == passes::Group::Kind::Kernel && test(group)) ||
-           std::ranges::any_of(group.regions, [&](const auto& region) { return any_kernel(region, test); });
-  });
-}
-
 bool is_on_host(const passes::Group& kernel) { return is_host(kernel.device); }
-bool is_off_host(const passes::Group& kernel) { return !is_host(kernel.device); }
-
-bool requantizes(const passes::Group& kernel) {
-  return std::ranges::any_of(kernel.nodes, [](const graph::Node* node) {
-    return node->op.as<vta::PackedConv>() || node->op.as<ops::Requantize>();
-  });
-}
-
-bool is_for_vta(const target::System& system) {
-  const target::GpuTarget* usual = system.gpu_of(system.listed.front());
-  return usual && usual->vta;
-}
 
 std::vector<passes::Group> optimize_for(const target::System& system, graph::Graph& graph,
                                         const CompileOptions& options, const Linkage& linkage,
@@ -99,13 +53,7 @@ std::vector<passes::Group> optimize_for(const target::System& system, graph::Gra
   std::vector<passes::Group> groups =
       passes::optimize(graph, processors.devices(), observer_for(journal), options.ties,
                        partitioner.has_work() ? partition : nullptr);
-  if (is_for_vta(system) && !any_kernel(groups, is_off_host)) {
-    if (!processors.refusals().empty())
-      throw unsupported("no layer of this model can run on VTA: {}", processors.refusals().front());
-    throw unsupported(
-        "nothing in this model is for VTA. Quantise a float model first, with `tilery quantize --scales "
-        "power-of-two`; give a kernel of your own a schedule, such as Schedule.automatic(kernel, 'vta')");
-  }
+  if (is_for_vta(system)) require_work_for_vta(groups, processors.refusals());
   if (options.partition.report) report.partition = *options.partition.report;
   report.warnings = concatenated(processors.refusals(), options.partition.warnings);
   if (!options.partition.report) report.warnings = concatenated(report.warnings, partitioner.warnings());
@@ -121,11 +69,6 @@ graph::Graph import_model(const ModelSource& model, const CompileOptions& option
                  [&](Bytes bytes) { return onnx::import_bytes({bytes}, import); },
                  [&](const GraphSource& make) { return make(import); }},
       model);
-}
-
-ops::Ties parse_ties(std::string_view name) {
-  if (name != "even" && name != "up") throw invalid_input("ties go to 'even' or 'up', not '{}'", name);
-  return name == "up" ? ops::Ties::Up : ops::Ties::ToEven;
 }
 
 Compilation::Compilation(const ModelSource& source, const CompileOptions& options)
@@ -146,10 +89,7 @@ Compilation::Compilation(const ModelSource& source, CompileOptions options,
                   ? passes::keep_as_written(graph_, options_.ties)
                   : optimize_for(systems_.front(), graph_, options_, linkage, journal, report_);
   });
-  if (changes_ties && any_kernel(groups_, requantizes))
-    report_.warnings.emplace_back(
-        "VTA rounds ties up, where ONNX rounds them to even; `--ties up` accepts that, and gives the same "
-        "results on a CPU");
+  if (changes_ties) warn_of_ties(groups_, report_.warnings);
   const auto differs = [&](const target::System& system) {
     return system.host.variant.needs.architecture != systems_.front().host.variant.needs.architecture;
   };
@@ -228,8 +168,8 @@ Report Compilation::write(File& output, const KernelPolicy& policy) const {
 }
 
 Report Compilation::with_records(const std::function<Report(const KernelPolicy&)>& build) const {
-  if (options_.database.empty()) return build({options_.is_reference});
-  TunedSchedules tuned(options_.database, systems_);
+  if (options_.db.empty()) return build({options_.is_reference});
+  TunedSchedules tuned(options_.db, systems_);
   Report report = build({options_.is_reference, [&](const Kernel& kernel) { return tuned.find(kernel); }});
   // A partition's records are none of a kernel's.
   report.warnings =

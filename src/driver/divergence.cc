@@ -17,30 +17,6 @@ constexpr size_t kMostNumbersKept = size_t{1} << 28;
 // Sorting cancels some of the error.
 constexpr double kShareOfTolerance = 0.1;
 
-class Watcher final : public runtime::OutputAllocator {
- public:
-  using Watch = std::function<void(const CallSite&, DType, Bytes)>;
-
-  static void run(const runtime::Runnable& model, std::span<const runtime::TensorView> inputs, Watch watch) {
-    Watcher watcher(model.signature(), std::move(watch));
-    model.run_with(inputs, watcher);
-  }
-
-  void* allocate(size_t output, std::span<const int64_t> shape) override {
-    return outputs_.emplace_back(signature_.outputs[output].dtype, shape).bytes().data();
-  }
-  bool observes() const override { return true; }
-  void observe(const CallSite& site, DType dtype, Bytes result) override { watch_(site, dtype, result); }
-
- private:
-  Watcher(const runtime::Signature& signature, Watch watch)
-      : signature_(signature), watch_(std::move(watch)) {}
-
-  const runtime::Signature& signature_;
-  Watch watch_;
-  std::vector<runtime::Tensor> outputs_;
-};
-
 std::vector<double> sorted_numbers(DType dtype, Bytes elements) {
   std::vector<double> numbers = numbers_of(dtype, elements);
   const auto nans = std::ranges::partition(numbers, [](double x) { return !std::isnan(x); });
@@ -100,7 +76,7 @@ std::vector<std::string> first_divergence(const runtime::Runnable& artifact,
                                           std::optional<double> tolerance) {
   std::vector<Result> unexplained;
   size_t numbers_seen = 0;
-  Watcher::run(artifact, inputs, [&](const CallSite& site, DType dtype, Bytes elements) {
+  artifact.run(inputs, {}, [&](const CallSite& site, DType dtype, Bytes elements) {
     // Each result also costs some memory of its own.
     numbers_seen += elements.size() / size_in_bytes(dtype) + sizeof(Result);
     if (numbers_seen <= kMostNumbersKept)
@@ -125,7 +101,7 @@ std::vector<std::string> first_divergence(const runtime::Runnable& artifact,
     copy_dense(input, dense.bytes().data());
     explain({}, input.dtype, dense.bytes());
   }
-  Watcher::run(reference, inputs, explain);
+  reference.run(inputs, {}, explain);
 
   const auto first = std::ranges::find_if(unexplained, &Result::has_counterpart);
   return first == unexplained.end() ? std::vector<std::string>() : first->site->nodes;

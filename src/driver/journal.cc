@@ -76,12 +76,7 @@ void Journal::record_time(std::string_view pass, double seconds) {
 }
 
 void Journal::dump(const std::filesystem::path& name, std::string_view text) const {
-  const std::filesystem::path path = options_.dump_directory / name;
-  std::error_code error;
-  std::filesystem::create_directories(path.parent_path(), error);
-  if (error)
-    throw invalid_input("cannot make the folder {}: {}", path.parent_path().string(), error.message());
-  write_file(path, text);
+  write_file_and_folders(options_.dump / name, text);
 }
 
 }  // namespace tilery::driver

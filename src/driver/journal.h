@@ -24,7 +24,7 @@ class Journal {
   void advance(double part);
   void record_time(std::string_view pass, double seconds);
 
-  bool dumps() const { return !options_.dump_directory.empty(); }
+  bool dumps() const { return !options_.dump.empty(); }
   // Any thread may call this.
   void dump(const std::filesystem::path& name, std::string_view text) const;
 

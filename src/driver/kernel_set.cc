@@ -1,22 +1,13 @@
 #include "driver/kernel_set.h"
 
-#include <numeric>
 #include <utility>
 
-#include "backend/c/backend.h"
 #include "backend/c/printer.h"
-#include "backend/cpu/backend.h"
-#include "backend/cpu/rules.h"
-#include "backend/gpu/codegen.h"
-#include "backend/gpu/rules.h"
-#include "backend/vta/lower.h"
-#include "backend/vta/rules.h"
 #include "driver/gpu_library.h"
+#include "driver/library.h"
 #include "driver/peak_kernels.h"
-#include "expr/simplify.h"
 #include "expr/traverse.h"
 #include "loop/generalize.h"
-#include "loop/lower/inline_math.h"
 #include "loop/printer.h"
 #include "loop/walk.h"
 #include "support/error.h"
@@ -26,23 +17,6 @@ namespace tilery::driver {
 namespace {
 
 constexpr size_t kLongestName = 60;
-
-expr::Substitution callers_dims(const KernelUse& use) {
-  expr::Substitution values;
-  for (size_t i = 0; i < use.dims.size(); ++i) values[use.kernel->reference.dims[i]] = use.dims[i];
-  return values;
-}
-
-plan::Work count_work(loop::Function scheduled, const loop::Lowered& lowered) {
-  plan::Work work{.bytes = count_bytes(scheduled), .is_float64 = computes_in_float64(scheduled)};
-  // A workspace is written and then read.
-  for (const expr::Buffer& workspace : std::span(lowered.function.outputs).last(lowered.workspaces))
-    work.bytes = work.bytes + 2 * size_in_bytes(workspace);
-  // `exp` and its kin count as the polynomials that compute them.
-  inline_math(scheduled.body);
-  work.operations = count_operations(scheduled);
-  return work;
-}
 
 // Whether it has elements that are not 32 bits wide. Positions, and conditions that are not stored, do not
 // count.
@@ -61,42 +35,7 @@ bool has_other_widths(const loop::Function& function) {
   return found;
 }
 
-// To the runtime, a program for VTA is a grid of one thread.
-gpu::GridSource as_grid(const loop::Function& function, std::string program) {
-  std::vector<int64_t> buffers(function.inputs.size() + function.outputs.size());
-  std::iota(buffers.begin(), buffers.end(), 0);
-  return {{.name = function.name, .buffer_count = std::ssize(buffers)}, std::move(program), 1, buffers};
-}
-
 }  // namespace
-
-loop::Schedule Kernel::apply_rules(const loop::Chooser& chooser) const {
-  if (c) return c::schedule_for_c(reference, *c);
-  if (gpu && gpu->vta) return vta::schedule_for_vta(reference, *gpu->vta, chooser);
-  return gpu ? gpu::schedule_for_gpu(reference, *gpu, chooser)
-             : cpu::schedule_for_cpu(reference, cpu->hardware, chooser);
-}
-
-std::string_view Kernel::backend() const {
-  return gpu ? gpu->kind : c ? c::Backend::kName : cpu::Backend::kName;
-}
-
-expr::Expr KernelUse::for_caller(const expr::Expr& e) const {
-  return simplify(substitute(e, callers_dims(*this)));
-}
-
-plan::Work KernelUse::work() const {
-  plan::Work work = kernel->work;
-  if (dims.empty()) return work;
-  const expr::Substitution values = callers_dims(*this);
-  work.bytes = substitute(work.bytes, values);
-  if (!work.operations) return work;
-  for (loop::Count::Term& term : work.operations->terms) {
-    for (loop::Count::Range& range : term.over) range.extent = substitute(range.extent, values);
-    term.value = substitute(term.value, values);
-  }
-  return work;
-}
 
 KernelUse KernelSet::add(loop::Function function, const std::string& place, const loop::Trace* by_hand,
                          const runtime::VirtualDevice& device) {
@@ -154,26 +93,11 @@ void KernelSet::schedule(Journal& journal, double done_after) {
 void KernelSet::lower(Journal& journal, double done_after) {
   journal.parallel_phase("lower " + title_, done_after, kernels_.size(), [&](size_t i) {
     Kernel& kernel = kernels_[i];
-    const loop::Function& scheduled = kernel.schedule->function();
+    if (!journal.dumps()) return kernel.lower({});
     int number = 2;
-    const auto observe = [&](std::string_view pass, const loop::Function& after) {
-      if (journal.dumps()) dump(journal, kernel, fmt::format("{}-{}.txt", number++, pass), to_string(after));
-    };
-    try {
-      if (kernel.gpu && kernel.gpu->vta) {
-        const runtime::vta::Program program = vta::lower(scheduled, *kernel.gpu->vta);
-        if (journal.dumps()) dump(journal, kernel, "2-instructions.txt", disassemble(program));
-        kernel.grids = {as_grid(scheduled, serialize(program, kernel.gpu->vta->config))};
-      } else if (kernel.gpu) {
-        kernel.lowered = gpu::lower(scheduled, *kernel.gpu, observe);
-        kernel.grids = gpu::print(kernel.lowered.function, *kernel.gpu);
-      } else {
-        kernel.lowered = kernel.c ? c::lower(scheduled, observe) : loop::lower(scheduled, observe);
-      }
-    } catch (const Error& error) {
-      throw error.within(kernel.place);
-    }
-    kernel.work = count_work(scheduled, kernel.lowered);
+    kernel.lower([&](std::string_view stage, std::string_view text) {
+      dump(journal, kernel, fmt::format("{}-{}.txt", number++, stage), text);
+    });
   });
 }
 

@@ -1,6 +1,6 @@
 #include "driver/report.h"
 
-#include <nlohmann/json.hpp>
+#include "support/json.h"
 
 namespace tilery::driver {
 
@@ -81,7 +81,7 @@ std::string to_json(const Report& report) {
                   {"regions", regions_json(report.partition.regions)},
                   {"covers", covers_json(report.partition.covers)},
                   {"measurements", report.partition.measurements}};
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return indented_text(json);
 }
 
 }  // namespace tilery::driver

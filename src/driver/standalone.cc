@@ -179,8 +179,10 @@ Report Compilation::stand_alone(const StandaloneRequest& request, KernelPolicy p
   for (const Kernel& kernel : kernels.kernels()) {
     if (computes_in_floats(kernel.reference)) model.float_kernels.push_back(kernel.reference.name);
   }
-  model.has_integer_kernels = std::ranges::any_of(
-      graph_.nodes, [](const auto& node) { return node->op.template as<ops::Requantize>() != nullptr; });
+  model.has_integer_kernels = any_kernel(groups_, [](const passes::Group& kernel) {
+    return std::ranges::any_of(
+        kernel.nodes, [](const graph::Node* node) { return node->op.as<ops::Requantize>() != nullptr; });
+  });
 
   report.variants = {system.host.variant};
   report.kernels = report_kernels(kernels, program);
@@ -194,6 +196,7 @@ Report Compilation::stand_alone(const StandaloneRequest& request, KernelPolicy p
     File file = File::in_memory("artifact");
     ArtifactWriter writer(file);
     const plan::LoweredProgram caller = plan::lower(program_calling(standalone, entry));
+    writer.add_libraries(model.libraries);
     writer.add_variant(system.host.variant, caller.plan, {}, caller.notes);
     finish(writer, {signature});
     model.module->import_module(constants_module(

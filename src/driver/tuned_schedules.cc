@@ -18,10 +18,6 @@ std::string target_key(const Kernel& kernel) {
   return kernel.gpu ? records::target_key(*kernel.gpu) : kernel.c ? "c" : records::target_key(*kernel.cpu);
 }
 
-loop::Trace checked_trace(const Kernel& kernel, const std::vector<std::string>& steps) {
-  return loop::Schedule(kernel.reference, loop::parse_lines(steps)).trace();
-}
-
 TunedSchedules::TunedSchedules(const std::filesystem::path& path, const std::vector<target::System>& systems)
     : name_(path), database_(path), warnings_(database_.warnings()) {
   if (const auto warning = database_.warning_about_targets(target_keys(systems)))
@@ -35,7 +31,7 @@ std::optional<loop::Trace> TunedSchedules::find(const Kernel& kernel) {
   const records::Record* winner = database_.winner(key, target);
   if (!winner) return std::nullopt;
   try {
-    return checked_trace(kernel, winner->schedule);
+    return loop::Schedule(kernel.reference, loop::parse_lines(winner->schedule)).trace();
   } catch (const Error& error) {
     warnings_.push_back(
         fmt::format("'{}': {} keeps its default schedule, since its record does not apply: {}", name_,

@@ -27,7 +27,4 @@ class TunedSchedules {
 std::vector<std::string> target_keys(const std::vector<target::System>& systems);
 std::string target_key(const Kernel& kernel);
 
-// Throws unless the steps are legal for the kernel.
-loop::Trace checked_trace(const Kernel& kernel, const std::vector<std::string>& steps);
-
 }  // namespace tilery::driver

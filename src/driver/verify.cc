@@ -1,7 +1,6 @@
 #include "driver/verify.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "driver/divergence.h"
@@ -14,43 +13,12 @@ namespace {
 using runtime::Tensor;
 using runtime::TensorInfo;
 
-// "1,3,224" or "1..512"
-std::vector<int64_t> numbers_in(const std::string& text) {
-  std::vector<int64_t> numbers;
-  for (size_t start = 0; (start = text.find_first_not_of(",.", start)) != std::string::npos;) {
-    const auto [end, error] =
-        std::from_chars(&text[start], text.data() + text.size(), numbers.emplace_back());
-    if (error != std::errc()) throw invalid_model("the artifact's option '{}' is malformed", text);
-    start = end - text.data();
-  }
-  return numbers;
-}
-
-// The options that decide what the artifact computes. Its target is not one of them.
-CompileOptions options_of(const runtime::Runnable& artifact) {
-  CompileOptions options{.is_reference = true};
-  for (const auto& [key, value] : artifact.manifest().options) {
-    const std::string name = key.substr(key.find(' ') + 1);
-    if (key == "ties") options.ties = parse_ties(value);
-    if (key.starts_with("shape ")) options.shapes[name] = numbers_in(value);
-    if (key.starts_with("dim ")) {
-      const std::vector<int64_t> ends = numbers_in(value);
-      if (ends.empty()) throw invalid_model("the artifact's option '{}' is malformed", key);
-      options.dims[name] = {ends.front(), ends.back()};
-    }
-    // The signature has the names one by one, even if they hold commas.
-    if (key != "output-names") continue;
-    for (const TensorInfo& output : artifact.signature().outputs) {
-      if (output.role != Role::Part) options.output_names.push_back(output.name);
-    }
-  }
-  return options;
-}
-
 std::shared_ptr<const runtime::Artifact> compile_reference(const ModelSource& model,
                                                            const runtime::Runnable& artifact) {
   File file = File::in_memory("reference");
-  compile(model, options_of(artifact), file);
+  CompileOptions options = options_from(artifact.manifest());
+  options.is_reference = true;
+  compile(model, options, file);
   return std::make_shared<runtime::Artifact>(file);
 }
 

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "expr/node.h"
+#include "support/lists.h"
 
 namespace tilery::expr {
 namespace {
@@ -87,6 +88,26 @@ Expr substitute(const Expr& root, const Substitution& replacements) {
     break;
   }
   return rebuild(root, [](const Expr& e) { return e; }, done, bits);
+}
+
+bool has_checks(const Expr& root) {
+  return any_node(root, [](const Expr& e) { return e.op() == Op::Checked; });
+}
+
+bool can_fail(const Expr& root) {
+  return any_node(root, [](const Expr& e) { return e.op() == Op::Load || e.op() == Op::Checked; });
+}
+
+Expr without_checks(const Expr& root) {
+  return rewrite(root, [](const Expr& e) { return e.op() == Op::Checked ? e.operand(1) : e; });
+}
+
+Expr with_numbered_checks(const Expr& root, std::vector<std::string>& messages) {
+  return rewrite(root, [&](const Expr& e) {
+    if (e.op() != Op::Checked) return e;
+    add_once(messages, e.message());
+    return checked(e.operand(0), e.operand(1), std::to_string(position_of(messages, e.message()) + 1));
+  });
 }
 
 }  // namespace tilery::expr

@@ -36,8 +36,9 @@ class Backend {
   virtual bool wants_tables() const { return false; }
   // Whether two kernels should be one, so that the value between them need never be stored whole.
   virtual bool wants_chain(Nodes producer, const Value& between, Nodes consumer) const = 0;
-  // With the sizes that the back end plans for in place of dimensions.
-  virtual double typical_bytes(const Value& value) const = 0;
 };
+
+// With the sizes that schedules plan for in place of dimensions.
+double typical_bytes(const Value& value);
 
 }  // namespace tilery::graph

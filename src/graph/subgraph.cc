@@ -128,9 +128,7 @@ void replace(Graph& graph, std::span<const Replacement> replacements) {
     }
     const auto& [replacement, border] = at_place[place];
     std::vector<std::string> sources;
-    for (const int i : replacement->nodes) {
-      for (const std::string& source : old[i]->sources) add_once(sources, source);
-    }
+    for (const int i : replacement->nodes) add_each_once(sources, old[i]->sources);
     g.set_sources(sources);
     values.set(border.outputs, replacement->emit(g, values[border.inputs]));
   }

@@ -37,12 +37,10 @@ Generalized generalize(Function function) {
     }
   });
   map_exprs(function.body, [&](const Expr& root) {
-    return rewrite(substitute(root, dims), [&](const Expr& e) {
-      if (e.op() == expr::Op::Load) return renamed(e.buffer())({e.operands().begin(), e.operands().end()});
-      if (e.op() != expr::Op::Checked) return e;
-      add_once(result.checks, e.message());
-      return checked(e.operand(0), e.operand(1), std::to_string(position_of(result.checks, e.message()) + 1));
+    const Expr general = rewrite(substitute(root, dims), [&](const Expr& e) {
+      return e.op() == expr::Op::Load ? renamed(e.buffer())({e.operands().begin(), e.operands().end()}) : e;
     });
+    return with_numbered_checks(general, result.checks);
   });
   result.function = std::move(function);
   return result;

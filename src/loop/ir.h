@@ -12,6 +12,8 @@
 
 namespace tilery::loop {
 
+constexpr int64_t kMostThreads = 1024;  // in a block of a GPU
+
 using expr::Buffer;
 using expr::Expr;
 using expr::Indices;

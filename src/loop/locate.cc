@@ -25,6 +25,10 @@ std::vector<Location> locate_all(Body& body, const std::function<bool(const Stmt
   return found;
 }
 
+std::vector<Location> locate_blocks(Body& body) {
+  return locate_all(body, [](const Stmt& stmt) { return stmt.as<Block>() != nullptr; });
+}
+
 std::vector<Location> locate_readers(Body& body, const Buffer& buffer) {
   return locate_all(body, [&](const Stmt& stmt) { return has(buffers_read_by(stmt), buffer); });
 }

@@ -20,6 +20,7 @@ struct Location {
 
 // In program order.
 std::vector<Location> locate_all(Body& body, const std::function<bool(const Stmt&)>& wanted);
+std::vector<Location> locate_blocks(Body& body);
 std::vector<Location> locate_readers(Body& body, const Buffer& buffer);
 
 // An unknown name is an InvalidInput error.

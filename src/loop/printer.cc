@@ -4,6 +4,7 @@
 #include "support/error.h"
 #include "support/lists.h"
 #include "support/overloaded.h"
+#include "support/text.h"
 
 namespace tilery::loop {
 namespace {
@@ -12,13 +13,6 @@ using expr::to_string;
 
 std::string declaration(const Buffer& buffer) {
   return fmt::format("{}: {}{}", buffer.name(), name_of(buffer.dtype()), to_string(buffer.shape()));
-}
-
-template <class Item, class Spell>
-std::string joined(const std::vector<Item>& items, const Spell& spell) {
-  std::string text;
-  for (const Item& item : items) text += (text.empty() ? "" : ", ") + spell(item);
-  return text;
 }
 
 std::string kind_prefix(const LoopKind& kind) {
@@ -40,6 +34,7 @@ std::string kind_prefix(const LoopKind& kind) {
                    if (tile.prefetch_parts.defined())
                      text += fmt::format(", prefetch {} of {}", to_string(tile.prefetch_part),
                                          to_string(tile.prefetch_parts));
+                   if (tile.panels_ahead > 1) text += fmt::format(", {} ahead", tile.panels_ahead);
                    return text + "> ";
                  }},
       kind);
@@ -66,14 +61,14 @@ class Printer {
 
   void operator()(const Block& block) {
     auto axis = [](const Axis& a) { return fmt::format("{} = {}", a.variable.name(), to_string(a.binding)); };
-    const std::string over =
-        block.combiner ? fmt::format(" {}({})", combiner_name(*block.combiner), joined(block.reduced, axis))
-                       : "";
+    const std::string over = block.combiner ? fmt::format(" {}({})", combiner_name(*block.combiner),
+                                                          comma_list(block.reduced, axis))
+                                            : "";
     const std::string scope =
         block.scope == MemoryScope::Global
             ? ""
             : fmt::format("{} ", kMemoryScopeNames.at(static_cast<size_t>(block.scope)));
-    line(fmt::format("{}{}[{}] ={} {}", scope, block.output.name(), joined(block.spatial, axis), over,
+    line(fmt::format("{}{}[{}] ={} {}", scope, block.output.name(), comma_list(block.spatial, axis), over,
                      to_string(block.value)));
   }
 
@@ -162,9 +157,10 @@ std::string to_string(const Function& function) {
   auto input = [&](const Buffer& buffer) {
     return (has(function.constants, buffer) ? "const " : "") + declaration(buffer);
   };
-  const std::string dims = function.dims.empty() ? "" : "<" + joined(function.dims, dimension) + ">";
-  return fmt::format("function {}{}({}) -> ({}):\n{}", function.name, dims, joined(function.inputs, input),
-                     joined(function.outputs, declaration), Printer(1).print(function.body));
+  const std::string dims = function.dims.empty() ? "" : "<" + comma_list(function.dims, dimension) + ">";
+  return fmt::format("function {}{}({}) -> ({}):\n{}", function.name, dims,
+                     comma_list(function.inputs, input), comma_list(function.outputs, declaration),
+                     Printer(1).print(function.body));
 }
 
 }  // namespace tilery::loop

@@ -13,7 +13,7 @@ using expr::Op;
 // How an index moves when a variable grows. These are bit sets: an index that rises and falls is Unknown.
 enum Trend : unsigned { Flat = 0, Rising = 1, Falling = 2, Unknown = 3 };
 
-Trend joined(Trend a, Trend b) { return static_cast<Trend>(a | b); }
+Trend either_trend(Trend a, Trend b) { return static_cast<Trend>(a | b); }
 Trend reversed(Trend trend) { return trend == Rising ? Falling : trend == Falling ? Rising : trend; }
 
 Trend trend_of(const Expr& index, const Expr& variable, expr::Analyzer& analyzer) {
@@ -28,8 +28,8 @@ Trend trend_of(const Expr& index, const Expr& variable, expr::Analyzer& analyzer
   switch (index.op()) {
     case Op::Add:
     case Op::Min:
-    case Op::Max: return joined(of(0), of(1));
-    case Op::Sub: return joined(of(0), reversed(of(1)));
+    case Op::Max: return either_trend(of(0), of(1));
+    case Op::Sub: return either_trend(of(0), reversed(of(1)));
     case Op::Mul: return contains(index.operand(0), variable) ? scaled(0, 1) : scaled(1, 0);
     case Op::FloorDiv: return scaled(0, 1);
     default: return Unknown;

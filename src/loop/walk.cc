@@ -4,6 +4,7 @@
 
 #include "expr/polynomial.h"
 #include "support/error.h"
+#include "support/lists.h"
 #include "support/overloaded.h"
 
 namespace tilery::loop {
@@ -141,9 +142,7 @@ int contiguity(const Expr& flat_value, const Expr& variable) {
 std::vector<Buffer> buffers_read_by(const Stmt& stmt) {
   std::vector<Buffer> buffers;
   for (const Expr& e : exprs_of(stmt)) {
-    for (const Expr& load : loads_in(e)) {
-      if (std::ranges::find(buffers, load.buffer()) == buffers.end()) buffers.push_back(load.buffer());
-    }
+    for (const Expr& load : loads_in(e)) add_once(buffers, load.buffer());
   }
   return buffers;
 }

@@ -8,6 +8,7 @@
 #include "ops/computation.h"
 #include "ops/detection.h"
 #include "ops/elementwise.h"
+#include "ops/formula.h"
 #include "ops/sample.h"
 #include "support/error.h"
 
@@ -20,7 +21,7 @@ using ops::Indices;
 using ops::Interpolation;
 using ops::Resize;
 
-Expr wide(const Expr& number) { return cast(DType::Float64, number); }
+using ops::in_float64;
 
 Value wide_scalar(Builder& g, const Values& inputs, const std::function<Expr(Buffers in)>& formula) {
   return ops::tabulate(g, "scalar", inputs, {DType::Float64, {}},
@@ -58,7 +59,7 @@ std::vector<ops::ResizedAxis> by_scales(Builder& g, const Value& x, const Axes& 
     bool stays = scales.storage() && graph::element_of(scales, i).as_float() == 1.0;
     resized.push_back({axes[i], scaled_size(g, extent, scales, i),
                        stays ? Value() : wide_scalar(g, {scales}, [=](Buffers in) {
-                         return wide(extent) * wide(in[0]({i}));
+                         return in_float64(extent) * in_float64(in[0]({i}));
                        })});
   }
   return resized;
@@ -71,18 +72,18 @@ std::vector<ops::ResizedAxis> by_sizes(Builder& g, const Value& x, const Axes& a
   Expr common_scale;
   for (size_t i = 0; i < axes.size(); ++i) {
     g.require(less_equal(0, sizes[i]), "a size is negative");
-    Expr scale = wide(sizes[i]) / wide(extents[i]);
+    Expr scale = in_float64(sizes[i]) / in_float64(extents[i]);
     common_scale = i == 0                   ? scale
                    : policy == "not_larger" ? minimum(common_scale, scale)
                                             : maximum(common_scale, scale);
   }
   std::vector<ops::ResizedAxis> resized;
   for (size_t i = 0; i < axes.size(); ++i) {
-    Expr exact = policy == "stretch" ? wide(sizes[i]) : common_scale * wide(extents[i]);
+    Expr exact = policy == "stretch" ? in_float64(sizes[i]) : common_scale * in_float64(extents[i]);
     Expr size = policy == "stretch" ? sizes[i] : ops::computed_sizes(g, {}, 1, [=](Buffers, size_t) {
       return exact + ops::like(exact, 0.5);
     })[0];
-    bool stays = exact == wide(extents[i]);
+    bool stays = exact == in_float64(extents[i]);
     resized.push_back({axes[i], size, stays ? Value() : wide_scalar(g, {}, [=](Buffers) { return exact; })});
   }
   return resized;

@@ -34,11 +34,10 @@ Values gemm(Builder& g, NodeReader& node) {
   if (node.has_input(2)) inputs.push_back(node.input(2));
   DType dtype = ops::expect_same_dtype(types_of(inputs), ops::Domain::Number);
 
-  auto widened = [&](const Value& x) { return ops::cast(g, x, ops::working_type(dtype)); };
   auto matrix = [&](const Value& x, std::string_view transposed) {
     if (x.rank() != 2)
       throw invalid_model("the shape {} is not that of a matrix", expr::to_string(x.shape()));
-    return widened(node.flag(transposed) ? ops::transpose(g, x, {1, 0}) : x);
+    return widened(g, node.flag(transposed) ? ops::transpose(g, x, {1, 0}) : x);
   };
   auto scaled = [&](const Value& x, std::string_view name) {
     float factor = node.real(name, 1);
@@ -52,7 +51,7 @@ Values gemm(Builder& g, NodeReader& node) {
   if (node.real("beta", 1) != 0 && inputs.size() == 3) {
     if (inputs[2].rank() > 2)
       throw invalid_model("C has shape {}, which is more than a matrix", expr::to_string(inputs[2].shape()));
-    y = ops::reshape(g, g.add(ops::kAdd, {y, scaled(widened(inputs[2]), "beta")}), y.shape());
+    y = ops::reshape(g, g.add(ops::kAdd, {y, scaled(widened(g, inputs[2]), "beta")}), y.shape());
   }
   return {ops::cast(g, y, dtype)};
 }

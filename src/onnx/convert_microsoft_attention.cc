@@ -20,7 +20,7 @@ namespace {
 using graph::Builder;
 using graph::scalar;
 
-Value position(Builder& g, const Expr& size) { return g.elements({DType::Int64, {}}, {size}); }
+Value size_as_scalar(Builder& g, const Expr& size) { return g.elements({DType::Int64, {}}, {size}); }
 
 void refuse_input(NodeReader& node, size_t i, std::string_view name) {
   if (node.has_input(i)) throw unsupported("the input '{}' is not supported", name);
@@ -79,7 +79,7 @@ Value masked_attention(Builder& g, NodeReader& node, const Heads& heads, const E
   if (mask.defined()) penalty = g.add(ops::Where{}, {visible_keys(g, mask, scores), penalty, filter});
   if (node.flag("unidirectional")) {
     // A lone query sees all the keys.
-    Value first = position(g, select(equal(scores.shape()[2], 1), scores.shape()[3], past));
+    Value first = size_as_scalar(g, select(equal(scores.shape()[2], 1), scores.shape()[3], past));
     Value is_earlier =
         g.add(ops::kLessEqual, {ops::key_positions(g, scores), ops::query_positions(g, scores, first)});
     penalty = g.add(ops::Where{},
@@ -89,7 +89,7 @@ Value masked_attention(Builder& g, NodeReader& node, const Heads& heads, const E
   return ops::merge_heads(g, ops::attend(g, weights, heads.values));
 }
 
-Values attention(Builder& g, NodeReader& node) {
+Values packed_attention(Builder& g, NodeReader& node) {
   refuse_flag(node, "do_rotary");
   refuse_flag(node, "past_present_share_buffer");
   node.ignore("rotary_embedding_dim");
@@ -166,7 +166,7 @@ Value angles_at(Builder& g, const Value& table, const Value& positions) {
   return g.add(ops::Gather{0}, {table, g.add(ops::Where{}, {is_negative, beyond, positions})});
 }
 
-Values rotary_embedding(Builder& g, NodeReader& node) {
+Values microsoft_rotary_embedding(Builder& g, NodeReader& node) {
   refuse_flag(node, "is_packed_batching");
   if (node.real("scale", 1) != 1) throw unsupported("the attribute 'scale' is supported only as 1");
   Value input = node.input(0);
@@ -212,7 +212,7 @@ Value next_cache(Builder& g, const Value& past, const Value& news, const Value& 
     Value padded = ops::reshape(g, ops::pad(g, past, padding, zero), shape);
     for (int axis : {0, 1, 3})
       g.require(equal(past.shape()[axis], shape[axis]), "the past does not suit the keys and values");
-    Value is_past = g.add(ops::kLess, {ops::query_positions(g, kept, position(g, 0)), starts});
+    Value is_past = g.add(ops::kLess, {ops::query_positions(g, kept, size_as_scalar(g, 0)), starts});
     kept = g.add(ops::Where{}, {is_past, padded, zero});
   }
   return g.add(ops::UpdateCache{2}, {kept, news, ops::reshape(g, starts, {shape[0]})});
@@ -238,9 +238,10 @@ Values group_query_attention(Builder& g, NodeReader& node) {
   const Expr& longest = total[0];
 
   // A first prompt may be padded at its end. Later tokens are the last of their sequence.
-  Value lengths = g.add(ops::kAdd, {ops::per_batch(g, node.input(5), shape[0]), position(g, 1)});
-  Value starts = g.add(ops::Where{}, {g.add(ops::kEqual, {position(g, shape[2]), position(g, longest)}),
-                                      position(g, 0), g.add(ops::kSub, {lengths, position(g, shape[2])})});
+  Value lengths = g.add(ops::kAdd, {ops::per_batch(g, node.input(5), shape[0]), size_as_scalar(g, 1)});
+  Value starts =
+      g.add(ops::Where{}, {g.add(ops::kEqual, {size_as_scalar(g, shape[2]), size_as_scalar(g, longest)}),
+                           size_as_scalar(g, 0), g.add(ops::kSub, {lengths, size_as_scalar(g, shape[2])})});
   Value positions = ops::query_positions(g, heads.queries, starts);
 
   bool interleaved = node.flag("rotary_interleaved");
@@ -266,9 +267,9 @@ Values group_query_attention(Builder& g, NodeReader& node) {
   Value scores = ops::soft_capped(g, scores_of(g, node, heads.queries, used(keys)), node.real("softcap", 0));
   scores = with_bias(g, scores, node.optional_input(10));
   Value distance = g.add(ops::kSub, {positions, ops::key_positions(g, scores)});
-  scores = ops::masked(g, scores, g.add(ops::kLessEqual, {position(g, 0), distance}));
+  scores = ops::masked(g, scores, g.add(ops::kLessEqual, {size_as_scalar(g, 0), distance}));
   if (int64_t window = node.integer("local_window_size", -1); window >= 0)
-    scores = ops::masked(g, scores, g.add(ops::kLess, {distance, position(g, window)}));
+    scores = ops::masked(g, scores, g.add(ops::kLess, {distance, size_as_scalar(g, window)}));
 
   Value sink = node.integer("smooth_softmax", 0) == 1 ? scalar(scores.dtype(), 0) : Value();
   if (node.has_input(11)) sink = ops::reshape(g, node.input(11), {shape[1], 1, 1});
@@ -280,10 +281,10 @@ Values group_query_attention(Builder& g, NodeReader& node) {
 
 ConverterTable microsoft_attention_converters() {
   return {
-      {"com.microsoft::Attention", attention},
+      {"com.microsoft::Attention", packed_attention},
       {"com.microsoft::GroupQueryAttention", group_query_attention},
       {"com.microsoft::MultiHeadAttention", multi_head_attention},
-      {"com.microsoft::RotaryEmbedding", rotary_embedding},
+      {"com.microsoft::RotaryEmbedding", microsoft_rotary_embedding},
   };
 }
 

@@ -1,5 +1,6 @@
 // ONNX Runtime's fused normalisations and activations.
 #include "onnx/converters.h"
+#include "onnx/operands.h"
 #include "ops/activation.h"
 #include "ops/attention.h"
 #include "ops/indexing.h"
@@ -16,15 +17,11 @@ using graph::scalar;
 
 constexpr float kEpsilon = 1e-12F;
 
-Value widened(Builder& g, const Value& x) {
-  return ops::cast(g, x, ops::working_type(ops::expect_same_dtype({&x.type(), 1}, ops::Domain::Float)));
-}
-
 // Applies a vector, if there is one, to each row of `x`.
-Value adjusted(Builder& g, const ops::Elementwise& op, const Value& x, const Value& vector) {
+Value adjusted_rows(Builder& g, const ops::Elementwise& op, const Value& x, const Value& vector) {
   if (!vector.defined()) return x;
   if (x.rank() == 0) throw invalid_model("the input must have an axis");
-  return g.add(op, {x, ops::reshape(g, widened(g, vector), {x.shape().back()})});
+  return g.add(op, {x, ops::reshape(g, widened_floats(g, vector), {x.shape().back()})});
 }
 
 Value standardized(Builder& g, NodeReader& node, const Value& x) {
@@ -32,9 +29,9 @@ Value standardized(Builder& g, NodeReader& node, const Value& x) {
 }
 
 Value skip_sum(Builder& g, NodeReader& node, size_t bias) {
-  Value x = widened(g, node.input(0));
-  Value skip = ops::expect_broadcast(g, widened(g, node.input(1)), x.shape(), "the skip");
-  return adjusted(g, ops::kAdd, g.add(ops::kAdd, {x, skip}), node.optional_input(bias));
+  Value x = widened_floats(g, node.input(0));
+  Value skip = ops::expect_broadcast(g, widened_floats(g, node.input(1)), x.shape(), "the skip");
+  return adjusted_rows(g, ops::kAdd, g.add(ops::kAdd, {x, skip}), node.optional_input(bias));
 }
 
 // The statistics in between are for training.
@@ -45,8 +42,8 @@ Values skip_results(Builder& g, NodeReader& node, const Value& y, const Value& s
 
 Values skip_layer_normalization(Builder& g, NodeReader& node) {
   Value sum = skip_sum(g, node, 4);
-  Value y = adjusted(g, ops::kMul, standardized(g, node, sum), node.input(2));
-  return skip_results(g, node, adjusted(g, ops::kAdd, y, node.optional_input(3)), sum);
+  Value y = adjusted_rows(g, ops::kMul, standardized(g, node, sum), node.input(2));
+  return skip_results(g, node, adjusted_rows(g, ops::kAdd, y, node.optional_input(3)), sum);
 }
 
 Values skip_simplified_layer_normalization(Builder& g, NodeReader& node) {
@@ -55,7 +52,8 @@ Values skip_simplified_layer_normalization(Builder& g, NodeReader& node) {
       ops::reduce(g, ops::Reduce::Kind::Mean, g.add(ops::kMul, {sum, sum}), {to_axis(-1, sum.rank())});
   Value root = g.add(ops::kSqrt,
                      {g.add(ops::kAdd, {mean_square, scalar(sum.dtype(), node.real("epsilon", kEpsilon))})});
-  return skip_results(g, node, adjusted(g, ops::kMul, g.add(ops::kDiv, {sum, root}), node.input(2)), sum);
+  return skip_results(g, node, adjusted_rows(g, ops::kMul, g.add(ops::kDiv, {sum, root}), node.input(2)),
+                      sum);
 }
 
 // The older name of a standard operator.
@@ -67,14 +65,14 @@ Values embed_layer_normalization(Builder& g, NodeReader& node) {
   Shape tokens = ops::expect_rank(node.input(0), 2, "the tokens").shape();
   auto embedded = [&](size_t table, const Value& ids) {
     Value rows = ops::expect_rank(node.input(table), 2, "a table of embeddings");
-    return widened(g,
-                   g.add(ops::Gather{0}, {rows, ops::expect_broadcast(g, ids, tokens, "a tensor of ids")}));
+    return widened_floats(
+        g, g.add(ops::Gather{0}, {rows, ops::expect_broadcast(g, ids, tokens, "a tensor of ids")}));
   };
   Value positions = node.has_input(8) ? node.input(8) : g.add(ops::Iota{DType::Int64, tokens[1]}, {});
   Value sum = g.add(ops::kAdd, {embedded(2, node.input(0)), embedded(3, positions)});
   if (node.has_input(1) || node.has_input(4)) sum = g.add(ops::kAdd, {sum, embedded(4, node.input(1))});
-  Value y = adjusted(g, ops::kAdd, adjusted(g, ops::kMul, standardized(g, node, sum), node.input(5)),
-                     node.input(6));
+  Value y = adjusted_rows(
+      g, ops::kAdd, adjusted_rows(g, ops::kMul, standardized(g, node, sum), node.input(5)), node.input(6));
 
   node.ignore("mask_index_type");  // whether the model uses the lengths
   Value mask = node.has_input(7) ? node.input(7) : scalar(DType::Int32, 0);
@@ -89,15 +87,15 @@ enum class Bias { None, Optional, Required };
 
 Converter biased(const ops::Elementwise& activation, Bias bias) {
   return [&activation, bias](Builder& g, NodeReader& node) -> Values {
-    Value x = widened(g, node.input(0));
+    Value x = widened_floats(g, node.input(0));
     if (bias == Bias::Required || (bias == Bias::Optional && node.has_input(1)))
-      x = adjusted(g, ops::kAdd, x, node.input(1));
+      x = adjusted_rows(g, ops::kAdd, x, node.input(1));
     return {ops::cast(g, g.add(activation, {x}), node.input(0).dtype())};
   };
 }
 
 Values quick_gelu(Builder& g, NodeReader& node) {
-  Value x = widened(g, node.input(0));
+  Value x = widened_floats(g, node.input(0));
   return {ops::cast(g, g.add(ops::kSwish, {x, scalar(x.dtype(), node.real("alpha", 1.702F))}),
                     node.input(0).dtype())};
 }

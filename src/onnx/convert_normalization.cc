@@ -1,6 +1,7 @@
 // Operators that scale elements by statistics of their neighbours.
 #include "expr/printer.h"
 #include "onnx/converters.h"
+#include "onnx/operands.h"
 #include "onnx/tensor_reader.h"
 #include "ops/computation.h"
 #include "ops/elementwise.h"
@@ -15,8 +16,6 @@ namespace {
 
 using graph::Builder;
 using Kind = ops::Reduce::Kind;
-
-Value widened(Builder& g, const Value& x) { return ops::cast(g, x, ops::working_type(x.dtype())); }
 
 Value with_channels(const Value& x) {
   if (x.rank() < 2)

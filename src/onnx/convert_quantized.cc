@@ -21,7 +21,7 @@ using graph::scalar;
 bool is_single(const Value& parameter) { return parameter.rank() == 0 || parameter.shape() == Shape{1}; }
 
 // A scale or zero point for the whole of `x`, or for each position along an axis, ready to broadcast.
-Value along_axis(Builder& g, const Value& parameter, const Value& x, int64_t axis) {
+Value spread_along_axis(Builder& g, const Value& parameter, const Value& x, int64_t axis) {
   if (!parameter.defined()) return {};
   if (is_single(parameter)) return ops::reshape(g, parameter, {});
   Shape shape(x.shape().begin() + to_axis(axis, x.rank()), x.shape().end());
@@ -37,7 +37,8 @@ Value linear_parameter(Builder& g, NodeReader& node, const Value& parameter) {
   Value x = node.input(0);
   int64_t axis = node.integer("axis", 1);
   int64_t block = node.integer("block_size", 0);
-  if (block == 0 || !parameter.defined() || is_single(parameter)) return along_axis(g, parameter, x, axis);
+  if (block == 0 || !parameter.defined() || is_single(parameter))
+    return spread_along_axis(g, parameter, x, axis);
 
   std::string mismatch = fmt::format("a scale or zero point of shape {} does not suit blocks of {}",
                                      expr::to_string(parameter.shape()), expr::to_string(x.shape()));
@@ -100,9 +101,9 @@ Value factor(Builder& g, const Value& x, const Value& zero_point) {
 // Input `i`, a parameter of the rows (-2) or of the columns (-1) of a matrix.
 Value matrix_parameter(Builder& g, NodeReader& node, size_t i, const Value& matrix, int axis) {
   Value parameter = node.optional_input(i);
-  if (!parameter.defined() || is_single(parameter)) return along_axis(g, parameter, matrix, axis);
+  if (!parameter.defined() || is_single(parameter)) return spread_along_axis(g, parameter, matrix, axis);
   if (matrix.rank() < 2) throw invalid_model("a vector can have only one scale and zero point");
-  if (parameter.rank() == 1) return along_axis(g, parameter, matrix, axis);
+  if (parameter.rank() == 1) return spread_along_axis(g, parameter, matrix, axis);
   int depth = axis == -1 ? parameter.rank() - 2 : parameter.rank() - 1;
   g.require(equal(parameter.shape()[depth], 1), "a scale or zero point varies along the axis that is summed");
   return parameter;
@@ -138,8 +139,8 @@ bool has_known_grids(NodeReader& node) {
 // Input `i`, whose scale and zero point follow it.
 Value real_factor(Builder& g, NodeReader& node, size_t i, int64_t axis) {
   const Value x = node.input(i);
-  return ops::dequantize(g, x, along_axis(g, node.input(i + 1), x, axis),
-                         along_axis(g, node.input(i + 2), x, axis), DType::Float32);
+  return ops::dequantize(g, x, spread_along_axis(g, node.input(i + 1), x, axis),
+                         spread_along_axis(g, node.input(i + 2), x, axis), DType::Float32);
 }
 
 Value quantized_result(Builder& g, NodeReader& node, const Value& real) {
@@ -172,7 +173,7 @@ Values qlinear_matmul(Builder& g, NodeReader& node) {
 Values centered_for_conv(Builder& g, const Value& x, const Value& x_zero, const Value& w,
                          const Value& w_zero) {
   return {factor(g, x, x_zero.defined() ? ops::reshape(g, x_zero, {}) : x_zero),
-          factor(g, w, along_axis(g, w_zero, w, 0))};
+          factor(g, w, spread_along_axis(g, w_zero, w, 0))};
 }
 
 Values conv_integer(Builder& g, NodeReader& node) {
@@ -187,7 +188,7 @@ Values qlinear_conv(Builder& g, NodeReader& node) {
     Values real{real_factor(g, node, 0, 0), real_factor(g, node, 3, 0)};
     if (node.has_input(8)) {
       const Value unit = product_of_scales(g, ops::reshape(g, node.input(1), {}),
-                                           along_axis(g, node.input(4), node.input(8), 0));
+                                           spread_along_axis(g, node.input(4), node.input(8), 0));
       real.push_back(ops::dequantize(g, node.input(8), unit, {}, DType::Float32));
     }
     return {quantized_result(g, node, convolve(g, node, real))};
@@ -195,9 +196,9 @@ Values qlinear_conv(Builder& g, NodeReader& node) {
   Values inputs = centered_for_conv(g, node.input(0), node.input(2), node.input(3), node.input(5));
   if (node.has_input(8)) inputs.push_back(node.input(8));
   Value sums = convolve(g, node, inputs);
-  return {requantize(
-      g, node, sums,
-      product_of_scales(g, ops::reshape(g, node.input(1), {}), along_axis(g, node.input(4), sums, 1)))};
+  return {requantize(g, node, sums,
+                     product_of_scales(g, ops::reshape(g, node.input(1), {}),
+                                       spread_along_axis(g, node.input(4), sums, 1)))};
 }
 
 // `packed` as a matrix of unsigned numbers of `bits` each.

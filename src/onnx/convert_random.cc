@@ -69,10 +69,6 @@ Converter uniform(bool is_like_input) {
   };
 }
 
-Value widened_floats(Builder& g, const Value& x) {
-  return ops::cast(g, x, ops::working_type(ops::expect_same_dtype({x}, ops::Domain::Float)));
-}
-
 Values bernoulli(Builder& g, NodeReader& node) {
   Value chances = widened_floats(g, node.input(0));
   Value wins = g.add(ops::kLess, {ops::random_uniform(g, chances.type(), read_seed(node)), chances});

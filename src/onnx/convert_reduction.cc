@@ -21,8 +21,6 @@ using Kind = ops::Reduce::Kind;
 // Keeps the reduced axes.
 using Reducer = std::function<Value(Builder& g, const Value& x, const Axes& axes)>;
 
-Value widened(Builder& g, const Value& x) { return ops::cast(g, x, ops::working_type(x.dtype())); }
-
 // Roots and logarithms of integers are taken in float64.
 Value as_float(Builder& g, const Value& x) {
   return is_integer(x.dtype()) ? ops::cast(g, x, DType::Float64) : x;

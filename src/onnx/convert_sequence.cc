@@ -38,11 +38,11 @@ Data erase(Builder& g, const StructuredNode& node) {
   return {as_sequence(node.input(0)).erase(g, node.reader.has_input(1) ? position(g, node, 1) : -1)};
 }
 
-Data length(Builder& g, const StructuredNode& node) {
+Data sequence_length(Builder& g, const StructuredNode& node) {
   return {g.elements({DType::Int64, {}}, {as_sequence(node.input(0)).length()})};
 }
 
-Data concat(Builder& g, const StructuredNode& node) {
+Data sequence_concat(Builder& g, const StructuredNode& node) {
   const Sequence sequence = as_sequence(node.input(0));
   if (!sequence.rank())
     throw unsupported("the rank of the sequence's tensors is not known; declare their shape");
@@ -51,7 +51,7 @@ Data concat(Builder& g, const StructuredNode& node) {
   return {stacks ? sequence.stack(g, axis) : sequence.concat(g, axis)};
 }
 
-Data split(Builder& g, const StructuredNode& node) {
+Data sequence_split(Builder& g, const StructuredNode& node) {
   NodeReader& reader = node.reader;
   const Value x = reader.input(0);
   const int axis = to_axis(reader.integer("axis", 0), x.rank());
@@ -132,7 +132,7 @@ Data get_element(Builder& g, const StructuredNode& node) {
 
 StructuredTable sequence_converters() {
   return {
-      {"ConcatFromSequence", concat},
+      {"ConcatFromSequence", sequence_concat},
       {"Identity", [](Builder&, const StructuredNode& node) { return Data{node.input(0)}; }},
       {"Optional", optional},
       {"OptionalGetElement", get_element},
@@ -142,9 +142,9 @@ StructuredTable sequence_converters() {
       {"SequenceEmpty", empty},
       {"SequenceErase", erase},
       {"SequenceInsert", insert},
-      {"SequenceLength", length},
+      {"SequenceLength", sequence_length},
       {"SequenceMap", map},
-      {"SplitToSequence", split},
+      {"SplitToSequence", sequence_split},
   };
 }
 

@@ -6,6 +6,7 @@
 #include "onnx/tensor_reader.h"
 #include "ops/computation.h"
 #include "ops/elementwise.h"
+#include "ops/formula.h"
 #include "ops/fourier.h"
 #include "support/error.h"
 
@@ -17,7 +18,7 @@ using ops::Buffers;
 using ops::Indices;
 using ops::like;
 
-Expr wide(const Expr& number) { return cast(DType::Float64, number); }
+using ops::in_float64;
 
 Expr input_length(Builder& g, NodeReader& node, size_t i) {
   Expr length = input_size(g, node, i);
@@ -80,7 +81,7 @@ Converter cosine_window(double a, double b, double c) {
     Expr period = node.flag("periodic", true) ? length : length - 1;
     Value window =
         ops::tabulate(g, "window", {}, {DType::Float64, {length}}, [=](Buffers, const Indices& at) {
-          Expr t = wide(at[0]) * expr::real(DType::Float64, 2 * std::numbers::pi) / wide(period);
+          Expr t = in_float64(at[0]) * expr::real(DType::Float64, 2 * std::numbers::pi) / in_float64(period);
           return like(t, a) - like(t, b) * ops::cos(t) + like(t, c) * ops::cos(2 * t);
         });
     return {with_output_type(g, node, window)};
@@ -93,18 +94,18 @@ Values mel_weight_matrix(Builder& g, NodeReader& node) {
   Expr rate = input_length(g, node, 2);
   g.require(less(0, rate), "the sample rate must be positive");
   // The corners of the triangles are equally far apart in mels, and so in log(1 + hertz / 700).
-  Value corners =
-      ops::tabulate(g, "corners", {input_scalar(g, node, 3), input_scalar(g, node, 4)},
-                    {DType::Float64, {bands + 2}}, [=](Buffers in, const Indices& at) {
-                      Expr low = ops::log(1 + wide(in[0]({})) / 700);
-                      Expr high = ops::log(1 + wide(in[1]({})) / 700);
-                      Expr hertz = 700 * (ops::exp(low + (high - low) * wide(at[0]) / wide(bands + 2)) - 1);
-                      return ops::floor(wide(length + 1) * hertz / wide(rate));
-                    });
+  Value corners = ops::tabulate(
+      g, "corners", {input_scalar(g, node, 3), input_scalar(g, node, 4)}, {DType::Float64, {bands + 2}},
+      [=](Buffers in, const Indices& at) {
+        Expr low = ops::log(1 + in_float64(in[0]({})) / 700);
+        Expr high = ops::log(1 + in_float64(in[1]({})) / 700);
+        Expr hertz = 700 * (ops::exp(low + (high - low) * in_float64(at[0]) / in_float64(bands + 2)) - 1);
+        return ops::floor(in_float64(length + 1) * hertz / in_float64(rate));
+      });
   Value weights =
       ops::tabulate(g, "mel_weights", {corners}, {DType::Float64, {floor_div(length, 2) + 1, bands}},
                     [](Buffers in, const Indices& at) {
-                      Expr bin = wide(at[0]);
+                      Expr bin = in_float64(at[0]);
                       Expr peak = in[0]({at[1] + 1});
                       Expr foot = select(less(bin, peak), in[0]({at[1]}), in[0]({at[1] + 2}));
                       Expr slope = select(equal(foot, peak), 0, (bin - foot) / (peak - foot));

@@ -87,7 +87,7 @@ Values reshape(Builder& g, NodeReader& node) {
   return {ops::reshape(g, x, shape)};
 }
 
-Values flatten(Builder& g, NodeReader& node) {
+Values flatten_to_matrix(Builder& g, NodeReader& node) {
   Value x = node.input(0);
   int64_t given = node.integer("axis", 1);
   int axis = given == x.rank() ? x.rank() : to_axis(given, x.rank());
@@ -334,7 +334,7 @@ ConverterTable view_converters() {
       {"Concat", concat},
       {"DepthToSpace", depth_to_space},
       {"Expand", expand},
-      {"Flatten", flatten},
+      {"Flatten", flatten_to_matrix},
       {"Pad", pad},
       {"Reshape", reshape},
       {"Slice", slice},

@@ -144,7 +144,7 @@ class Importer {
   graph::Graph graph_;
   graph::Builder own_builder_{graph_};
   graph::Builder& builder_;
-  ImportContext context_{model_, tensors_, options_.custom_operators};
+  ImportContext context_{model_, tensors_, options_.custom_ops};
   Scope scope_{context_, builder_, model_.graph};
   std::vector<std::string_view> outputs_;
   std::vector<const NodeProto*> nodes_;
@@ -170,7 +170,7 @@ Interface interface_of(const ModelFile& model) {
 
 Data call_model(graph::Builder& g, const ModelFile& model, const Data& arguments,
                 const CustomOperators& custom) {
-  return Importer(model.contents, model.path, {.custom_operators = custom}, &g).call(arguments);
+  return Importer(model.contents, model.path, {.custom_ops = custom}, &g).call(arguments);
 }
 
 std::vector<Error> find_blockers(const std::filesystem::path& path, const ImportOptions& options) {

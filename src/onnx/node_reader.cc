@@ -47,11 +47,6 @@ Shape NodeReader::input_sizes(size_t i) {
   return builder_.read_sizes(list);
 }
 
-std::vector<int64_t> NodeReader::input_integers(size_t i) {
-  Shape sizes = input_sizes(i);
-  return to_integers(sizes, fmt::format("input '{}'", node_.inputs[i]));
-}
-
 std::optional<Shape> NodeReader::sizes_from(std::string_view name, size_t i, int moved_in) {
   if (opset_ >= moved_in) return has_input(i) ? std::optional(input_sizes(i)) : std::nullopt;
   if (!has(name)) return std::nullopt;

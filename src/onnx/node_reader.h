@@ -32,7 +32,6 @@ class NodeReader {
   Values all_inputs();
   // The elements of an integer input, as expressions of dimensions, or as numbers that must be known now.
   Shape input_sizes(size_t i);
-  std::vector<int64_t> input_integers(size_t i);
   // A list that was the attribute `name` until it became input `i` in opset `moved_in`.
   std::optional<Shape> sizes_from(std::string_view name, size_t i, int moved_in);
 

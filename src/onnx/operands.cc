@@ -3,6 +3,7 @@
 #include "expr/printer.h"
 #include "expr/simplify.h"
 #include "ops/computation.h"
+#include "ops/elementwise.h"
 #include "ops/view.h"
 #include "support/error.h"
 
@@ -121,6 +122,13 @@ Shape AxisList::inserted_in(graph::Builder& g, const Shape& shape) const {
       longer[i] = select(~contains(i) & equal(rank_among_others(i), j), shape[j], longer[i]);
   }
   return known() ? longer : ops::abbreviated(g, longer);
+}
+
+Value widened(graph::Builder& g, const Value& x) { return ops::cast(g, x, ops::working_type(x.dtype())); }
+
+Value widened_floats(graph::Builder& g, const Value& x) {
+  ops::expect_same_dtype({&x.type(), 1}, ops::Domain::Float);
+  return widened(g, x);
 }
 
 Value along_axis(graph::Builder& g, const Value& x, const Expr& axis,

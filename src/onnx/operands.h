@@ -12,6 +12,9 @@ std::vector<int64_t> list_of(NodeReader& node, std::string_view name, size_t len
 // The only element of an input, as a tensor of rank 0 or as a size.
 Value input_scalar(graph::Builder& g, NodeReader& node, size_t i);
 Expr input_size(graph::Builder& g, NodeReader& node, size_t i);
+// In its working type. The second takes only floats.
+Value widened(graph::Builder& g, const Value& x);
+Value widened_floats(graph::Builder& g, const Value& x);
 // The attributes "strides", "dilations", "pads" and "auto_pad".
 ops::Window read_window(NodeReader& node, const Shape& image, const std::vector<int64_t>& sizes);
 std::string_view read_auto_pad(NodeReader& node);

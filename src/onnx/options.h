@@ -30,7 +30,7 @@ struct ImportOptions {
   // Any tensors of the model, in place of its outputs. The nodes and inputs that they do not need are left
   // out.
   std::vector<std::string> output_names;
-  CustomOperators custom_operators;
+  CustomOperators custom_ops;
 };
 
 }  // namespace tilery::onnx

@@ -7,8 +7,8 @@
 namespace tilery::ops {
 namespace {
 
-void require_shape(const TensorType& tensor, const Shape& shape, std::string_view name,
-                   Assertions& assertions) {
+void expect_shape(const TensorType& tensor, const Shape& shape, std::string_view name,
+                  Assertions& assertions) {
   std::string mismatch = fmt::format("{} must have shape {}, not {}", name, expr::to_string(shape),
                                      expr::to_string(tensor.shape));
   if (tensor.shape.size() != shape.size()) throw invalid_model("{}", mismatch);
@@ -23,9 +23,9 @@ TensorType UpdateCache::infer(Types inputs, Assertions& assertions) const {
   expect_axes({axis}, std::min(inputs[0].rank(), inputs[1].rank()));
   if (axis == 0) throw invalid_model("cannot update a cache along the axis of the batch");
   const Expr& length = inputs[1].shape[axis];
-  require_shape(inputs[1], replaced(cache, {axis}, length), "the update", assertions);
+  expect_shape(inputs[1], replaced(cache, {axis}, length), "the update", assertions);
   assertions.require(less_equal(length, cache[axis]), "the update is longer than the cache");
-  require_shape(inputs[2], {cache[0]}, "the positions to write at", assertions);
+  expect_shape(inputs[2], {cache[0]}, "the positions to write at", assertions);
   if (inputs[2].dtype != DType::Int64)
     throw invalid_model("positions must be int64, not {}", name_of(inputs[2].dtype));
   return {expect_same_dtype(inputs.first(2), Domain::Any), cache};
@@ -58,11 +58,11 @@ std::vector<TensorType> LinearAttention::infer(Types inputs, Assertions& asserti
   assertions.require(equal(floor_mod(queries[1], heads), 0),
                      "the heads of queries must be a multiple of those of keys");
   Shape keys = replaced(queries, {1}, heads);
-  require_shape(inputs[1], keys, "the keys", assertions);
-  require_shape(inputs[2], replaced(keys, {3}, width), "the values", assertions);
-  require_shape(inputs[3], {queries[0], heads, queries[3], width}, "the state", assertions);
-  require_shape(inputs[4], keys, "the decays", assertions);
-  if (corrects) require_shape(inputs[5], replaced(keys, {3}, 1), "the rates", assertions);
+  expect_shape(inputs[1], keys, "the keys", assertions);
+  expect_shape(inputs[2], replaced(keys, {3}, width), "the values", assertions);
+  expect_shape(inputs[3], {queries[0], heads, queries[3], width}, "the state", assertions);
+  expect_shape(inputs[4], keys, "the decays", assertions);
+  if (corrects) expect_shape(inputs[5], replaced(keys, {3}, 1), "the rates", assertions);
   return {{dtype, replaced(queries, {3}, width)}, inputs[3]};
 }
 

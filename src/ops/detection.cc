@@ -42,8 +42,8 @@ Expr checked_batch(const Expr& stored, const Buffer& images) {
   return checked(is_within(index, images.shape()[0]), index, "a batch index is out of range");
 }
 
-TensorType pooled_type(graph::Builder& g, const Value& images, const Value& regions, int columns,
-                       const Shape& bins) {
+TensorType pooled_regions_type(graph::Builder& g, const Value& images, const Value& regions, int columns,
+                               const Shape& bins) {
   expect_rank(images, 4, "the input");
   expect_rank(regions, 2, "the rois");
   require_shape(g, regions, {regions.shape()[0], columns}, "the rois");
@@ -133,7 +133,7 @@ Value non_max_suppression(graph::Builder& g, const Value& boxes, const Value& sc
 
 Value roi_align(graph::Builder& g, const Value& images, const Value& regions, const Value& batch_indices,
                 const RoiAlign& how) {
-  TensorType type = pooled_type(g, images, regions, 4, how.bins);
+  TensorType type = pooled_regions_type(g, images, regions, 4, how.bins);
   expect_indices(batch_indices, "the batch indices");
   require_shape(g, batch_indices, {regions.shape()[0]}, "the batch indices");
   g.require(is_within(how.samples, kMostSamplesInBin + 1), "'sampling_ratio' is out of range");
@@ -203,7 +203,8 @@ Value max_roi_pool(graph::Builder& g, const Value& images, const Value& regions,
       return select(equal(sizes[0] * sizes[1], 0), 0, *largest);
     })};
   };
-  return compute(g, "max_roi_pool", {images, regions}, {pooled_type(g, images, regions, 5, bins)}, stages)[0];
+  return compute(g, "max_roi_pool", {images, regions}, {pooled_regions_type(g, images, regions, 5, bins)},
+                 stages)[0];
 }
 
 }  // namespace tilery::ops

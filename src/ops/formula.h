@@ -10,6 +10,7 @@ inline expr::Expr like(const expr::Expr& x, double value) {
   return cast(x.dtype(), expr::real(DType::Float64, value));
 }
 
+inline expr::Expr in_float64(const expr::Expr& x) { return cast(DType::Float64, x); }
 inline expr::Expr abs(const expr::Expr& x) { return expr::apply(expr::Op::Abs, {x}); }
 inline expr::Expr sqrt(const expr::Expr& x) { return expr::apply(expr::Op::Sqrt, {x}); }
 inline expr::Expr exp(const expr::Expr& x) { return expr::apply(expr::Op::Exp, {x}); }

@@ -9,8 +9,6 @@
 namespace tilery::ops {
 namespace {
 
-Expr wide(const Expr& number) { return cast(DType::Float64, number); }
-
 Expr smallest_factor(loop::Builder& b, const Expr& number) {
   Variable factor(b, "factor", 2);
   b.repeat_while(~equal(floor_mod(number, *factor), 0), [&] { factor.set(*factor + 1); });
@@ -29,8 +27,8 @@ Expr transform(loop::Builder& b, const Buffer& work, const Buffer& roots) {
     Expr radix = smallest_factor(b, floor_div(n, stride));
     Expr rest = b.let("rest", floor_div(n, stride * radix));
     b.for_each({rest, radix, stride}, [&](const Indices& at) {
-      Variable real(b, "real", wide(0));
-      Variable imaginary(b, "imaginary", wide(0));
+      Variable real(b, "real", in_float64(0));
+      Variable imaginary(b, "imaginary", in_float64(0));
       b.for_each({radix}, [&](const Indices& term) {
         Expr source = stride * (at[0] + term[0] * rest);
         Expr power = b.let("power", floor_mod(source * at[1], n));
@@ -63,8 +61,8 @@ Value fourier_transform(graph::Builder& g, const Value& x, int axis, const Expr&
   auto stages = [=](loop::Builder& b, Buffers in, Types results) {
     Expr n = maximum(length, 1);
     Buffer roots = mutable_array(b, "roots", {DType::Float64, {n, 2}}, [&](const Indices& at) {
-      Expr angle =
-          expr::real(DType::Float64, (how.inverse ? 2 : -2) * std::numbers::pi) * wide(at[0]) / wide(n);
+      Expr angle = expr::real(DType::Float64, (how.inverse ? 2 : -2) * std::numbers::pi) * in_float64(at[0]) /
+                   in_float64(n);
       return if_then_else(equal(at[1], 0), cos(angle), sin(angle));
     });
     Buffer work = b.temporary("work", DType::Float64, {2, n, 2});
@@ -78,14 +76,14 @@ Value fourier_transform(graph::Builder& g, const Value& x, int axis, const Expr&
         // The missing side of a real signal's spectrum is the conjugate of the other.
         Expr is_mirrored = expr::boolean(makes_real_signal) & less(n, 2 * at[0]);
         Expr i = select(is_mirrored, n - at[0], at[0]);
-        Expr given =
-            if_then_else(less(i, in[0].shape()[axis]) & less(at[1], parts), wide(in[0](place(i, at[1]))), 0);
+        Expr given = if_then_else(less(i, in[0].shape()[axis]) & less(at[1], parts),
+                                  in_float64(in[0](place(i, at[1]))), 0);
         b.store(work, {0, at[0], at[1]}, select(is_mirrored & equal(at[1], 1), -given, given));
       });
       Expr half = transform(b, work, roots);
       b.for_each(pick(result.shape(), {axis, last}), [&](const Indices& at) {
         Expr sum = work({half, at[0], at[1]});
-        b.store(result, place(at[0], at[1]), cast(dtype, how.inverse ? sum / wide(n) : sum));
+        b.store(result, place(at[0], at[1]), cast(dtype, how.inverse ? sum / in_float64(n) : sum));
       });
     });
     return std::vector{result};

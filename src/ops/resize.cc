@@ -2,6 +2,7 @@
 
 #include "ops/computation.h"
 #include "ops/elementwise.h"
+#include "ops/formula.h"
 #include "ops/stages.h"
 
 namespace tilery::ops {
@@ -9,22 +10,21 @@ namespace {
 
 using Coordinates = Resize::Coordinates;
 
-Expr wide(const Expr& number) { return cast(DType::Float64, number); }
-
 // Where each element of the result lies along the input's axis. Dividing last keeps whole positions exact.
 Value source_points(graph::Builder& g, const Expr& extent, const ResizedAxis& to, Coordinates coordinates) {
   graph::Values inputs{to.exact_size};
   if (coordinates == Coordinates::Crop) inputs.push_back(to.region);
   Expr size = to.size;
   return tabulate(g, "points", inputs, {DType::Float64, {size}}, [=](Buffers in, const Indices& at) {
-    Expr i = wide(at[0]);
-    Expr length = wide(extent);
+    Expr i = in_float64(at[0]);
+    Expr length = in_float64(extent);
     Expr exact = in[0]({});
     Expr half = like(i, 0.5);
     Expr center = (i + half) * length / exact;
     switch (coordinates) {
       case Coordinates::HalfPixel: return center - half;
-      case Coordinates::HalfPixelSymmetric: return length * half * (1 - wide(size) / exact) + center - half;
+      case Coordinates::HalfPixelSymmetric:
+        return length * half * (1 - in_float64(size) / exact) + center - half;
       case Coordinates::PytorchHalfPixel: return select(less(1, size), center - half, 0);
       case Coordinates::AlignCorners: return select(less(1, size), i * (length - 1) / (exact - 1), 0);
       case Coordinates::Asymmetric: return i * length / exact;
@@ -32,13 +32,13 @@ Value source_points(graph::Builder& g, const Expr& extent, const ResizedAxis& to
       case Coordinates::Crop: break;
     }
     Expr span = (in[1]({1}) - in[1]({0})) * (length - 1);
-    return in[1]({0}) * (length - 1) + select(less(1, size), i * span / wide(size - 1), span * half);
+    return in[1]({0}) * (length - 1) + select(less(1, size), i * span / in_float64(size - 1), span * half);
   });
 }
 
 Expr rounded(Resize::Rounding rounding, const Expr& exact_point, const Expr& shrinks) {
   // Scales are float32, so a third is not quite a third. Rounding as much restores the ties that were meant.
-  Expr point = select(less(exact_point, 1 << 20), wide(cast(DType::Float32, exact_point)), exact_point);
+  Expr point = select(less(exact_point, 1 << 20), in_float64(cast(DType::Float32, exact_point)), exact_point);
   switch (rounding) {
     case Resize::Rounding::HalfDown: return ceil(point - like(point, 0.5));
     case Resize::Rounding::HalfUp: return floor(point + like(point, 0.5));
@@ -55,7 +55,7 @@ Value nearest(graph::Builder& g, const Value& x, const Value& points, const Resi
   Expr extent = x.shape()[axis];
   Value sources = tabulate(g, "sources", {points, to.exact_size}, {DType::Int64, points.shape()},
                            [=](Buffers in, const Indices& at) {
-                             Expr source = rounded(rounding, in[0](at), less(in[1]({}), wide(extent)));
+                             Expr source = rounded(rounding, in[0](at), less(in[1]({}), in_float64(extent)));
                              return clamp(cast(DType::Int64, source), 0, cast(DType::Int64, extent - 1));
                            });
   return tabulate(g, "resize", {x, sources}, {x.dtype(), replaced(x.shape(), {axis}, to.size)},
@@ -70,12 +70,12 @@ Value interpolated(graph::Builder& g, const Value& x, const Value& points, const
   Expr extent = x.shape()[axis];
   // Antialiasing widens the filter by as much as the axis shrinks.
   auto stretch = [=](const Buffer& exact_size) {
-    return how.antialias ? maximum(wide(extent) / maximum(exact_size({}), 1), 1) : wide(1);
+    return how.antialias ? maximum(in_float64(extent) / maximum(exact_size({}), 1), 1) : in_float64(1);
   };
   Expr radius = radius_of(how.interpolation);
   if (how.antialias) {
     radius = computed_sizes(g, {to.exact_size}, 1,
-                            [=](Buffers in, size_t) { return ceil(wide(radius) * stretch(in[0])); })[0];
+                            [=](Buffers in, size_t) { return ceil(in_float64(radius) * stretch(in[0])); })[0];
   }
 
   auto stages = [=](loop::Builder& b, Buffers in, Types results) {
@@ -88,7 +88,7 @@ Value interpolated(graph::Builder& g, const Value& x, const Value& points, const
       return cast(DType::Int64, clamp(source(at), 0, extent - 1));
     });
     Buffer raw = b.compute("raw_weights", table, [&](const Indices& at) {
-      Expr distance = (wide(source(at)) - point({at[0]})) / stretch(in[2]);
+      Expr distance = (in_float64(source(at)) - point({at[0]})) / stretch(in[2]);
       Expr weight = interpolation_weight(how.interpolation, distance, how.cubic_coefficient);
       return how.exclude_outside ? select(is_within(source(at), extent), weight, 0) : weight;
     });
@@ -111,7 +111,7 @@ Value interpolated(graph::Builder& g, const Value& x, const Value& points, const
 
 // Whether each point is on the input, ready to broadcast along `axis`.
 Value is_on_input(graph::Builder& g, const Value& points, const Value& x, int axis) {
-  Expr last = wide(x.shape()[axis] - 1);
+  Expr last = in_float64(x.shape()[axis] - 1);
   return tabulate(g, "is_inside", {points},
                   {DType::Bool, replaced(Shape(x.rank(), 1), {axis}, points.shape()[0])},
                   [=](Buffers in, const Indices& at) {

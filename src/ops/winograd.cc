@@ -17,12 +17,12 @@
 namespace tilery::ops {
 namespace {
 
-using Term = std::pair<double, Expr>;
+using ScaledTerm = std::pair<double, Expr>;
 
 // Terms without a factor come first, so that the others are multiply-adds.
-Expr sum_of(std::vector<Term> terms) {
-  std::erase_if(terms, [](const Term& term) { return term.first == 0; });
-  std::ranges::stable_partition(terms, [](const Term& term) { return term.first == 1; });
+Expr sum_of(std::vector<ScaledTerm> terms) {
+  std::erase_if(terms, [](const ScaledTerm& term) { return term.first == 0; });
+  std::ranges::stable_partition(terms, [](const ScaledTerm& term) { return term.first == 1; });
   Expr sum;
   for (const auto& [factor, x] : terms) {
     const Expr scale = like(x, factor);
@@ -37,20 +37,20 @@ Expr sum_of(std::vector<Term> terms) {
 
 // The rows of p and -p have the same even part, and opposite odd parts.
 Expr transform_inputs(const std::vector<double>& row, const std::vector<Expr>& x) {
-  std::array<std::vector<Term>, 2> parts;
+  std::array<std::vector<ScaledTerm>, 2> parts;
   for (size_t i = 0; i < row.size(); ++i) {
     if (row[i] != 0) parts.at(i % 2).emplace_back(row[i], x[i]);
   }
   auto& [even, odd] = parts;
   if (even.empty() || odd.empty()) return sum_of(even.empty() ? odd : even);
   const double scale = odd.back().first;
-  for (Term& term : odd) term.first /= scale;
+  for (ScaledTerm& term : odd) term.first /= scale;
   return sum_of({{1, sum_of(even)}, {scale, sum_of(odd)}});
 }
 
 // Every row takes the sum or the difference of the products at p and -p.
 Expr transform_products(const std::vector<double>& row, const std::vector<Expr>& x) {
-  std::vector<Term> terms{{row[0], x[0]}};
+  std::vector<ScaledTerm> terms{{row[0], x[0]}};
   size_t i = 1;
   for (; i + 1 < row.size(); i += 2)
     terms.emplace_back(row[i], row[i] == row[i + 1] ? x[i] + x[i + 1] : x[i] - x[i + 1]);

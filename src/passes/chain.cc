@@ -17,8 +17,7 @@ struct Link {
   double bytes;
 };
 
-std::vector<Link> find_links(const std::vector<Group>& groups, const graph::Graph& graph,
-                             const Devices& devices) {
+std::vector<Link> find_links(const std::vector<Group>& groups, const graph::Graph& graph) {
   std::unordered_map<Value, std::vector<size_t>> readers;
   for (size_t i = 0; i < groups.size(); ++i) {
     for (const Value& input : groups[i].inputs) readers[input].push_back(i);
@@ -32,12 +31,12 @@ std::vector<Link> find_links(const std::vector<Group>& groups, const graph::Grap
     const std::vector<size_t>& consumers = readers[value];
     if (consumers.size() == 1 && groups[consumers[0]].kind == Group::Kind::Kernel &&
         groups[consumers[0]].device == groups[i].device)
-      links.push_back({value, i, consumers[0], devices.backend_of(groups[i].device).typical_bytes(value)});
+      links.push_back({value, i, consumers[0], typical_bytes(value)});
   }
   return links;
 }
 
-void absorb(Group& consumer, Group& producer, const Value& link) {
+void take_in(Group& consumer, Group& producer, const Value& link) {
   consumer.nodes.insert(consumer.nodes.begin(), producer.nodes.begin(), producer.nodes.end());
   std::erase(consumer.inputs, link);
   for (const Value& input : consumer.inputs) add_once(producer.inputs, input);
@@ -52,7 +51,7 @@ void chain(std::vector<Group>& groups, const graph::Graph& graph, const Devices&
     for (size_t i = 0; i < group.regions.size(); ++i)
       chain(group.regions[i], group.nodes[0]->regions[i], devices);
   }
-  std::vector<Link> links = find_links(groups, graph, devices);
+  std::vector<Link> links = find_links(groups, graph);
   std::ranges::stable_sort(links, std::greater(), &Link::bytes);
   // A chain takes the place of its last group, where all its inputs are ready.
   std::unordered_map<size_t, size_t> absorbed_by;
@@ -65,7 +64,7 @@ void chain(std::vector<Group>& groups, const graph::Graph& graph, const Devices&
     if (!backend.wants_chain(first.nodes, link.value, second.nodes) ||
         !backend.supports_arguments(first.inputs.size() + second.inputs.size(), 0))
       continue;
-    absorb(groups[consumer], groups[link.producer], link.value);
+    take_in(groups[consumer], groups[link.producer], link.value);
     absorbed_by[link.producer] = consumer;
   }
   std::erase_if(groups, [](const Group& group) { return group.nodes.empty(); });

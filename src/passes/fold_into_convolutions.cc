@@ -8,6 +8,7 @@
 #include "ops/elementwise.h"
 #include "ops/view.h"
 #include "passes/passes.h"
+#include "support/lists.h"
 
 namespace tilery::passes {
 namespace {
@@ -61,9 +62,7 @@ std::optional<Values> absorb(graph::Rewriter& g, const Node& node, const Pins& p
   const Node& old = *convolved.producer();
   if (pins.of(node) && pins.of(node) != pins.of(old)) return std::nullopt;
   std::vector<std::string> sources = old.sources;
-  for (const std::string& source : node.sources) {
-    if (std::ranges::find(sources, source) == sources.end()) sources.push_back(source);
-  }
+  add_each_once(sources, node.sources);
   g.set_sources(sources);
 
   Values inputs = old.inputs;

@@ -39,9 +39,9 @@ bool is_anchor(const Node& node) {
 }
 
 // Nodes are known by their position in the graph, and a group by the position of its exit.
-class Partitioner {
+class Fuser {
  public:
-  Partitioner(const graph::Graph& graph, const FixedNodes& fixed, size_t most_nodes)
+  Fuser(const graph::Graph& graph, const FixedNodes& fixed, size_t most_nodes)
       : graph_(graph),
         fixed_(fixed),
         most_nodes_(most_nodes),
@@ -226,7 +226,7 @@ class Partitioner {
 }  // namespace
 
 std::vector<Group> fuse(const graph::Graph& graph, const FixedNodes& fixed, size_t most_nodes) {
-  return Partitioner(graph, fixed, most_nodes).partition();
+  return Fuser(graph, fixed, most_nodes).partition();
 }
 
 }  // namespace tilery::passes

@@ -8,6 +8,7 @@
 
 #include "graph/elements.h"
 #include "loop/builder.h"
+#include "support/lists.h"
 
 namespace tilery::passes {
 namespace {
@@ -22,10 +23,6 @@ bool only_moves_data(const graph::Node* node) {
   return node->op.structure() == Structure::View || node->op.structure() == Structure::Reshape;
 }
 
-void add_once(std::vector<std::string>& list, std::string_view item) {
-  if (std::ranges::find(list, item) == list.end()) list.emplace_back(item);
-}
-
 }  // namespace
 
 std::string name_of(const Group& group) {
@@ -37,15 +34,13 @@ std::string name_of(const Group& group) {
 
   std::vector<std::string> names;
   for (; first != group.nodes.end() && names.size() < kMostOperatorsInName; ++first)
-    add_once(names, (*first)->op.name());
+    add_once(names, std::string((*first)->op.name()));
   return fmt::to_string(fmt::join(names, "_"));
 }
 
 std::vector<std::string> sources_of(const Group& group) {
   std::vector<std::string> sources;
-  for (const graph::Node* node : group.nodes) {
-    for (const std::string& source : node->sources) add_once(sources, source);
-  }
+  for (const graph::Node* node : group.nodes) add_each_once(sources, node->sources);
   return sources;
 }
 
@@ -91,6 +86,13 @@ std::string to_string(const std::vector<Group>& groups) {
     for (const std::vector<Group>& region : group.regions) text += "{\n" + to_string(region) + "}\n";
   }
   return text;
+}
+
+bool any_kernel(const std::vector<Group>& groups, bool (*test)(const Group&)) {
+  return std::ranges::any_of(groups, [&](const Group& group) {
+    return (group.kind == Group::Kind::Kernel && test(group)) ||
+           std::ranges::any_of(group.regions, [&](const auto& region) { return any_kernel(region, test); });
+  });
 }
 
 }  // namespace tilery::passes

@@ -36,4 +36,7 @@ loop::Function to_function(const Group& group);
 // One line for each group: its kind, its operators and its sources.
 std::string to_string(const std::vector<Group>& groups);
 
+// Also looks into regions.
+bool any_kernel(const std::vector<Group>& groups, bool (*test)(const Group&));
+
 }  // namespace tilery::passes

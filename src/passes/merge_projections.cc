@@ -58,8 +58,7 @@ Values merge(graph::Rewriter& g, const std::vector<Projection>& siblings, const 
   for (const Projection& sibling : siblings) {
     weights.push_back(sibling.weights());
     if (sibling.bias.defined()) biases.push_back(sibling.bias);
-    for (const std::string& source : concatenated(sibling.product->sources, sibling.last->sources))
-      add_once(sources, source);
+    add_each_once(sources, concatenated(sibling.product->sources, sibling.last->sources));
   }
   g.set_sources(sources);
   Value all = g.add(ops::MatMul{}, {x, ops::concat(g, weights, 1)});

@@ -57,9 +57,7 @@ void Bounds::narrow(const Expr& variable, int64_t most, const Step& step) {
 }
 
 int64_t Bounds::bound_of(const Expr& size) const {
-  const Expr unchecked =
-      rewrite(size, [](const Expr& e) { return e.op() == expr::Op::Checked ? e.operand(1) : e; });
-  return std::max<int64_t>(bounds(simplify(substitute(unchecked, narrowed_))).max, 0);
+  return std::max<int64_t>(bounds(simplify(substitute(without_checks(size), narrowed_))).max, 0);
 }
 
 int64_t Bounds::most(const Expr& size) const {

@@ -18,8 +18,7 @@ using runtime::Opcode;
 // The plan has made the checks by the time of the call.
 Register value_of(Assembler& code, const Expr& e) {
   if (const auto constant = e.as_integer()) return code.constant(*constant);
-  return code.value_of(
-      rewrite(e, [](const Expr& part) { return part.op() == expr::Op::Checked ? part.operand(1) : part; }));
+  return code.value_of(without_checks(e));
 }
 
 // `write` may use the expressions in `used`, and returns the results.
@@ -84,14 +83,13 @@ Formula count_formula(Assembler& plan, const std::optional<Count>& count) {
 
 }  // namespace
 
-runtime::CallNotes notes_on(const KernelCall& call, const Entry& entry, const std::vector<TensorId>& owners,
-                            Assembler& code) {
+runtime::CallNotes notes_on(const KernelCall& call, const Entry& entry, Assembler& code) {
   runtime::CallNotes notes;
   std::vector<Expr> sizes;
   bool follows_outputs = false;
   for (const TensorId id : call.arguments) {
     ArgumentNotes::Use use = follows_outputs ? ArgumentNotes::Workspace : ArgumentNotes::Input;
-    if (std::holds_alternative<Weight>(entry.tensors[owners[id]].source)) use = ArgumentNotes::Weight;
+    if (std::holds_alternative<Weight>(entry.tensors[entry.owner_of(id)].source)) use = ArgumentNotes::Weight;
     if (has(call.results, id)) use = ArgumentNotes::Output;
     follows_outputs |= use == ArgumentNotes::Output;
     const Tensor& tensor = entry.tensors[id];

@@ -47,16 +47,17 @@ size_t Stages::known_at(std::span<const expr::Expr> exprs) const {
   return stage;
 }
 
-std::map<TensorId, Lifetime> find_lifetimes(const Scope& scope, std::span<const TensorId> owners) {
+std::map<TensorId, Lifetime> find_lifetimes(const Scope& scope, const Entry& entry) {
   std::map<TensorId, Lifetime> lifetimes;
   int step = 0;
   const auto extend = [&](TensorId tensor) {
-    if (const auto found = lifetimes.find(owners[tensor]); found != lifetimes.end())
+    if (const auto found = lifetimes.find(entry.owner_of(tensor)); found != lifetimes.end())
       found->second.last = step;
   };
   for (; step < std::ssize(scope.steps); ++step) {
     if (const auto* call = std::get_if<KernelCall>(&scope.steps[step].action)) {
-      for (const TensorId argument : call->arguments) lifetimes.try_emplace(owners[argument], Lifetime{step});
+      for (const TensorId argument : call->arguments)
+        lifetimes.try_emplace(entry.owner_of(argument), Lifetime{step});
     }
     if (const auto* transfer = std::get_if<Transfer>(&scope.steps[step].action))
       lifetimes.try_emplace(transfer->to, Lifetime{step});

@@ -23,6 +23,6 @@ class Stages {
 
 // For each tensor that the scope's own calls and transfers name, by its owner: the steps from there to its
 // last use, in any nested scope. The scope's results are used after the last step. Sizes are left at zero.
-std::map<TensorId, Lifetime> find_lifetimes(const Scope& scope, std::span<const TensorId> owners);
+std::map<TensorId, Lifetime> find_lifetimes(const Scope& scope, const Entry& entry);
 
 }  // namespace tilery::plan

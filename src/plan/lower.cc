@@ -38,13 +38,7 @@ class EntryLowering {
         kernels_(kernels),
         code_(dimensions),
         buffers_(entry.tensors.size()),
-        outputs_(entry.outputs.size()) {
-    for (const Tensor& tensor : entry.tensors) {
-      const auto* alias = std::get_if<Alias>(&tensor.source);
-      TILERY_ASSERT(!alias || (alias->of >= 0 && alias->of < owners_.size()));
-      owners_.push_back(alias ? owners_[alias->of] : static_cast<TensorId>(owners_.size()));
-    }
-  }
+        outputs_(entry.outputs.size()) {}
 
   runtime::Function run() {
     check_inputs();
@@ -66,7 +60,7 @@ class EntryLowering {
     return !buffers_[owner] && std::holds_alternative<Temporary>(entry_.tensors[owner].source);
   }
 
-  int64_t device_of(TensorId tensor) const { return entry_.tensors[owners_[tensor]].device; }
+  int64_t device_of(TensorId tensor) const { return entry_.tensors[entry_.owner_of(tensor)].device; }
 
   int64_t alignment_on(int64_t device) const {
     return is_host(devices_[device]) ? kBufferAlignment : runtime::kGpuAlignment;
@@ -136,10 +130,10 @@ class EntryLowering {
       preparations[stages.known_at({&assertion.condition, 1})].assertions.push_back(&assertion);
     for (size_t i = 0; i < outputs.size(); ++i)
       preparations[stage_of(outputs[i].tensor)].outputs.push_back(i);
-    for (auto [tensor, lifetime] : find_lifetimes(scope, owners_)) {
+    for (auto [tensor, lifetime] : find_lifetimes(scope, entry_)) {
       // An output that shows the tensor under a shape known only later is copied from it at the end.
       if (std::ranges::any_of(outputs, [&, id = tensor](const NamedTensor& output) {
-            return owners_[output.tensor] == id;
+            return entry_.owner_of(output.tensor) == id;
           })) {
         lifetime.last = static_cast<int>(scope.steps.size());
       }
@@ -168,7 +162,7 @@ class EntryLowering {
     for (const Expr& size : entry_.tensors[tensor].shape) operands.push_back(size_of(size));
     bytes_of(tensor);  // refuses an impossible size now
     outputs_[output] = code_.define_buffer(device_of(tensor), Opcode::Output, std::move(operands));
-    if (needs_memory(owners_[tensor])) buffers_[owners_[tensor]] = outputs_[output];
+    if (needs_memory(entry_.owner_of(tensor))) buffers_[entry_.owner_of(tensor)] = outputs_[output];
   }
 
   int64_t reserve_pool(int64_t device, Register bytes) {
@@ -223,11 +217,11 @@ class EntryLowering {
   }
 
   int64_t buffer_of(TensorId tensor) {
-    if (const auto* weight = std::get_if<Weight>(&entry_.tensors[owners_[tensor]].source)) {
+    if (const auto* weight = std::get_if<Weight>(&entry_.tensors[entry_.owner_of(tensor)].source)) {
       return code_.weight(device_of(tensor), weight->index);
     }
-    TILERY_ASSERT(buffers_[owners_[tensor]].has_value());
-    return *buffers_[owners_[tensor]];
+    TILERY_ASSERT(buffers_[entry_.owner_of(tensor)].has_value());
+    return *buffers_[entry_.owner_of(tensor)];
   }
 
   void emit(const KernelCall& call, const Step&) {
@@ -244,7 +238,7 @@ class EntryLowering {
       site.results.push_back(
           {buffer_of(result), static_cast<int64_t>(entry_.tensors[result].dtype), bytes_of(result)});
     code_.call(std::move(site), size_of(call.scratch_bytes), buffers, dims);
-    notes_.push_back(notes_on(call, entry_, owners_, code_));
+    notes_.push_back(notes_on(call, entry_, code_));
   }
 
   void emit(const Transfer& transfer, const Step&) {
@@ -371,7 +365,6 @@ class EntryLowering {
   std::span<const runtime::VirtualDevice> devices_;
   const std::map<std::string, int64_t>& kernels_;
   Assembler code_;
-  std::vector<TensorId> owners_;  // for each tensor: itself, or what its chain of aliases ends at
   std::vector<std::optional<int64_t>> buffers_;  // for each owner
   std::vector<int64_t> outputs_;                 // their buffers
   std::vector<runtime::CallNotes> notes_;        // for each call site

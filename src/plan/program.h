@@ -19,9 +19,8 @@ namespace tilery::plan {
 using TensorId = int;
 
 // Where a tensor's elements come from.
-struct Input {  // the caller
-  size_t position =
-      0;  // needed only where this is not the tensor in `Entry::inputs`, which is on another device
+struct Input {          // the caller
+  size_t position = 0;  // in `Entry::inputs`
 };
 struct Temporary {};  // the first call or transfer that names it
 struct Result {};     // a branch or a loop

@@ -4,6 +4,7 @@
 
 #include "expr/printer.h"
 #include "support/error.h"
+#include "support/lists.h"
 
 namespace tilery::plan {
 
@@ -13,8 +14,7 @@ std::vector<Expr> dimensions_of(const Entry& entry) {
   std::vector<Expr> dimensions;
   for (const NamedTensor& input : entry.inputs) {
     for (const Expr& size : entry.tensors[input.tensor].shape) {
-      if (size.op() == expr::Op::Variable && std::ranges::count(dimensions, size) == 0)
-        dimensions.push_back(size);
+      if (size.op() == expr::Op::Variable) add_once(dimensions, size);
     }
   }
   return dimensions;
@@ -23,7 +23,7 @@ std::vector<Expr> dimensions_of(const Entry& entry) {
 runtime::Signature signature_of(const Entry& entry, const std::vector<Expr>& dimensions) {
   const auto extent_of = [&](const Expr& size) -> runtime::Extent {
     if (const auto fixed = size.as_integer()) return {.fixed = fixed};
-    const size_t index = std::ranges::find(dimensions, size) - dimensions.begin();
+    const size_t index = position_of(dimensions, size);
     if (index < dimensions.size()) return {.dimension = index, .text = size.name()};
     return {.text = to_string(size)};
   };

@@ -251,14 +251,7 @@ class StandaloneLowering {
   }
 
   void number_checks() {
-    std::vector<std::string>& checks = result_.checks;
-    map_exprs(result_.function.body, [&](const Expr& root) {
-      return rewrite(root, [&](const Expr& e) {
-        if (e.op() != expr::Op::Checked) return e;
-        add_once(checks, e.message());
-        return checked(e.operand(0), e.operand(1), std::to_string(position_of(checks, e.message()) + 1));
-      });
-    });
+    map_exprs(result_.function.body, [&](const Expr& e) { return with_numbered_checks(e, result_.checks); });
   }
 
   const Entry& entry_;

@@ -2,14 +2,15 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <chrono>
 
 #include <array>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "loop/printer.h"
 #include "support/digest.h"
 #include "support/error.h"
+#include "support/json.h"
 #include "support/lists.h"
 
 namespace tilery::records {
@@ -90,21 +91,21 @@ std::string to_line(const Record& record) {
   json["estimate"] = record.estimate;
   json["choices"] = record.choices;
   json["schedule"] = record.schedule;
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return compact_text(json);
+}
+
+double time_now() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
 Record parse_record(std::string_view line) {
   if (line.size() > kLongestLine) throw invalid_input("it is longer than {} bytes", kLongestLine);
   try {
-    return read(Json::parse(line, [](int depth, Json::parse_event_t, Json&) {
-      if (depth > kDeepestNesting) throw invalid_input("it nests deeper than {} levels", kDeepestNesting);
-      return true;
-    }));
+    return read(parse_json<Json>(line, kDeepestNesting));
   } catch (const Json::parse_error&) {
     throw invalid_input("it is torn, or is not JSON");
   } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    throw invalid_input("{}", message.substr(message.find("] ") + 2));
+    throw invalid_input("{}", reason_of(error));
   }
 }
 

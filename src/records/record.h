@@ -58,4 +58,7 @@ inline constexpr std::string_view kLineStart = R"({"version":)";
 // Throws Unsupported for another version, and InvalidInput for anything else that is no record.
 Record parse_record(std::string_view line);
 
+// For Record::time.
+double time_now();
+
 }  // namespace tilery::records

@@ -4,12 +4,14 @@ check_cxx_source_compiles("#include <atomic>\nstd::atomic<bool> flag; int main()
 if(NOT HAS_BYTE_ATOMICS)  # GCC 12 on RISC-V
   target_link_libraries(tilery_runtime PUBLIC -l:libatomic.a)
 endif()
-set(c_api c_api.cc c_api_array.cc c_api_executor.cc c_api_support.cc c_api_system.cc)
+set(c_api c_api.cc c_api_executor.cc c_api_support.cc c_api_system.cc c_api_tensor.cc)
 file(GLOB rpc CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} rpc/*.cc)
 tilery_leave_out(tilery_runtime ${c_api} ${rpc})
-# These run once for each model, and the runtime should stay small.
+# The runtime should stay small, and only these files take a share of a run's time.
 if(CMAKE_BUILD_TYPE STREQUAL Release)
-  set_property(SOURCE bytecode.cc manifest.cc module.cc cpu_count.cc APPEND PROPERTY COMPILE_OPTIONS -Os)
+  target_compile_options(tilery_runtime PRIVATE -Os)
+  set_property(SOURCE runnable.cc tensor.cc thread_pool.cc vm.cc vta/simulator/core.cc vta/simulator/gemm.cc
+    APPEND PROPERTY COMPILE_OPTIONS -O3)
 endif()
 
 # Apart, so that the runtime's core needs no cryptographic library.
@@ -22,7 +24,7 @@ add_library(tilery::runtime ALIAS tilery_runtime_shared)
 target_link_libraries(tilery_runtime_shared PRIVATE tilery_runtime)
 target_include_directories(tilery_runtime_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_options(tilery_runtime_shared PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--gc-sections LINKER:-z,nodelete)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)
 set_target_properties(tilery_runtime_shared PROPERTIES
   OUTPUT_NAME tilery_runtime EXPORT_NAME runtime SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 

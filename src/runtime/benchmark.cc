@@ -64,7 +64,7 @@ class RoundTrip {
 
 }  // namespace
 
-Timings benchmark(Executor& executor, ThreadPool& threads, const BenchmarkOptions& options, Clock& clock) {
+Timings benchmark(Executor& executor, ThreadPool& threads, const BenchmarkOptions& options) {
   check(options.timing);
   std::optional<RoundTrip> round_trip;
   if (options.end_to_end) round_trip.emplace(executor);
@@ -80,7 +80,7 @@ Timings benchmark(Executor& executor, ThreadPool& threads, const BenchmarkOption
     flusher.emplace(threads, options.cache_flush_bytes);
     function.before_call = [&] { flusher->flush(); };
   }
-  return time_calls(function, options.timing, clock);
+  return time_calls(function, options.timing);
 }
 
 }  // namespace tilery::runtime

@@ -18,7 +18,6 @@ struct BenchmarkOptions {
 };
 
 // What Runnable::benchmark does for a model that runs on these threads.
-Timings benchmark(Executor& executor, ThreadPool& threads, const BenchmarkOptions& options,
-                  Clock& clock = wall_clock());
+Timings benchmark(Executor& executor, ThreadPool& threads, const BenchmarkOptions& options);
 
 }  // namespace tilery::runtime

@@ -8,7 +8,7 @@
 namespace tilery::runtime {
 namespace {
 
-constexpr BinaryFormat kFormat{"the plan", "TLYP", kPlanVersion};
+constexpr BinaryFormat kPlanFormat{"the plan", "TLYP", kPlanVersion};
 
 // In the order of the enumeration.
 constexpr OpcodeInfo kOpcodes[] = {
@@ -62,8 +62,8 @@ std::string to_string(const VirtualDevice& device) {
                      device.scope == VirtualDevice().scope ? "" : "@" + device.scope);
 }
 
-std::string serialize(const Plan& plan) { return encode(kFormat, plan); }
+std::string serialize(const Plan& plan) { return encode(kPlanFormat, plan); }
 
-Plan parse_plan(Bytes bytes) { return decode<Plan>(kFormat, bytes); }
+Plan parse_plan(Bytes bytes) { return decode<Plan>(kPlanFormat, bytes); }
 
 }  // namespace tilery::runtime

@@ -142,6 +142,8 @@ char operand_kind(const Function& function, const Instruction& instruction, size
 
 // Refuses a plan with an operand that is out of range or not yet set. The VM relies on this.
 void validate(const Plan& plan, const Manifest& manifest);
+// Unless the condition holds, throws InvalidModel for a malformed plan.
+void require_of_plan(bool condition, std::string_view problem);
 
 std::string disassemble(const Plan& plan, const std::vector<Signature>& entries);
 

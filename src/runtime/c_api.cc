@@ -40,12 +40,12 @@ struct tilery_model {
 
 struct tilery_outputs {
   std::vector<Tensor> tensors;
-  std::vector<tilery_tensor> views;
+  std::vector<tilery_tensor_ref> views;
 };
 
 namespace {
 
-LoadOptions options_from(const tilery_load_options* given) {
+LoadOptions load_options_from(const tilery_load_options* given) {
   const tilery_load_options options = read_options(given, "tilery_load_options");
   if (options.reserved != 0) throw unknown_option();
   return {options.threads,
@@ -57,11 +57,11 @@ LoadOptions options_from(const tilery_load_options* given) {
 }
 
 // `views` is reused from call to call, to avoid allocating.
-std::span<const TensorView> convert(const tilery_tensor* tensors, size_t count,
+std::span<const TensorView> convert(const tilery_tensor_ref* tensors, size_t count,
                                     std::vector<TensorView>& views) {
   views.clear();
   if (count > 0) non_null(tensors, "tensors");
-  for (const tilery_tensor& tensor : std::span(tensors, count)) views.push_back(view_of(tensor));
+  for (const tilery_tensor_ref& tensor : std::span(tensors, count)) views.push_back(view_of(tensor));
   return views;
 }
 
@@ -97,7 +97,7 @@ tilery_status tilery_device_count(const char* kind, size_t* count) {
 tilery_status tilery_model_load(const char* path, const tilery_load_options* options, tilery_model** model) {
   return guarded([&] {
     *non_null(model, "model") = nullptr;
-    *model = new tilery_model(Artifact(non_null(path, "path")), options_from(options));
+    *model = new tilery_model(Artifact(non_null(path, "path")), load_options_from(options));
   });
 }
 
@@ -106,7 +106,7 @@ tilery_status tilery_model_load_memory(const void* data, size_t size, const tile
   return guarded([&] {
     *non_null(model, "model") = nullptr;
     const Bytes bytes(static_cast<const std::byte*>(non_null(data, "data")), size);
-    *model = new tilery_model(Artifact::from_bytes(bytes), options_from(options));
+    *model = new tilery_model(Artifact::from_bytes(bytes), load_options_from(options));
   });
 }
 
@@ -134,7 +134,7 @@ const char* tilery_model_variant(const tilery_model* model) {
 
 const char* tilery_model_device(const tilery_model* model) { return model ? model->device.c_str() : nullptr; }
 
-tilery_status tilery_model_run(const tilery_model* model, const tilery_tensor* inputs, size_t input_count,
+tilery_status tilery_model_run(const tilery_model* model, const tilery_tensor_ref* inputs, size_t input_count,
                                tilery_outputs** outputs) {
   return guarded([&] {
     *non_null(outputs, "outputs") = nullptr;
@@ -145,14 +145,15 @@ tilery_status tilery_model_run(const tilery_model* model, const tilery_tensor* i
   });
 }
 
-const tilery_tensor* tilery_outputs_get(const tilery_outputs* outputs, size_t index) {
+const tilery_tensor_ref* tilery_outputs_get(const tilery_outputs* outputs, size_t index) {
   return outputs ? item_at(outputs->views, index) : nullptr;
 }
 
 void tilery_outputs_free(tilery_outputs* outputs) { delete outputs; }
 
-tilery_status tilery_model_run_into(const tilery_model* model, const tilery_tensor* inputs,
-                                    size_t input_count, const tilery_tensor* outputs, size_t output_count) {
+tilery_status tilery_model_run_into(const tilery_model* model, const tilery_tensor_ref* inputs,
+                                    size_t input_count, const tilery_tensor_ref* outputs,
+                                    size_t output_count) {
   return guarded([&] {
     model_of(model)->run_into(convert(inputs, input_count, input_views),
                               convert(outputs, output_count, output_views));

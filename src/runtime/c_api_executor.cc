@@ -17,7 +17,7 @@ auto& executor_of(Handle* handle) {
   return non_null(handle, "executor")->executor;
 }
 
-BenchmarkOptions options_from(const tilery_benchmark_options* given) {
+BenchmarkOptions benchmark_options_from(const tilery_benchmark_options* given) {
   const tilery_benchmark_options options = read_options(given, "tilery_benchmark_options");
   const auto or_default = [](int64_t value, int64_t fallback) { return value != 0 ? value : fallback; };
   return {.timing = {.number = or_default(options.number, 5),
@@ -48,19 +48,19 @@ tilery_status tilery_executor_output_index(const tilery_executor* executor, cons
 }
 
 tilery_status tilery_executor_set_input(tilery_executor* executor, size_t index,
-                                        const tilery_tensor* tensor) {
-  return guarded([&] { executor_of(executor).set_input(index, view_of(*non_null(tensor, "tensor"))); });
+                                        const tilery_tensor_ref* source) {
+  return guarded([&] { executor_of(executor).set_input(index, view_of(*non_null(source, "source"))); });
 }
 
 tilery_status tilery_executor_set_input_zero_copy(tilery_executor* executor, size_t index,
-                                                  const tilery_array* array) {
-  return guarded([&] { executor_of(executor).set_input_zero_copy(index, non_null(array, "array")->tensor); });
+                                                  const tilery_tensor* tensor) {
+  return guarded([&] { executor_of(executor).set_input_zero_copy(index, non_null(tensor, "tensor")->held); });
 }
 
 tilery_status tilery_executor_set_output_zero_copy(tilery_executor* executor, size_t index,
-                                                   const tilery_array* array) {
+                                                   const tilery_tensor* tensor) {
   return guarded([&] {
-    executor_of(executor).set_output_zero_copy(index, array ? std::optional(array->tensor) : std::nullopt);
+    executor_of(executor).set_output_zero_copy(index, tensor ? std::optional(tensor->held) : std::nullopt);
   });
 }
 
@@ -68,19 +68,21 @@ tilery_status tilery_executor_run(tilery_executor* executor) {
   return guarded([&] { executor_of(executor).run(); });
 }
 
-tilery_status tilery_executor_get_input(const tilery_executor* executor, size_t index, tilery_array** array) {
-  return create(array, "array", [&] { return new tilery_array{executor_of(executor).input(index)}; });
+tilery_status tilery_executor_get_input(const tilery_executor* executor, size_t index,
+                                        tilery_tensor** tensor) {
+  return create(tensor, "tensor", [&] { return new tilery_tensor{executor_of(executor).input(index)}; });
 }
 
 tilery_status tilery_executor_get_output(const tilery_executor* executor, size_t index,
-                                         tilery_array** array) {
-  return create(array, "array", [&] { return new tilery_array{executor_of(executor).output(index)}; });
+                                         tilery_tensor** tensor) {
+  return create(tensor, "tensor", [&] { return new tilery_tensor{executor_of(executor).output(index)}; });
 }
 
 tilery_status tilery_executor_benchmark(tilery_executor* executor, const tilery_benchmark_options* options,
                                         const tilery_timings** timings) {
   return create(timings, "timings", [&] {
-    Timings measured = executor_of(executor).model().benchmark(executor_of(executor), options_from(options));
+    Timings measured =
+        executor_of(executor).model().benchmark(executor_of(executor), benchmark_options_from(options));
     executor->results = std::move(measured.results);
     executor->timings = {.results = executor->results.data(),
                          .repeat = executor->results.size(),

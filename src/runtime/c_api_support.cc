@@ -50,7 +50,7 @@ struct AddressBook {
   std::multimap<const void*, const Device*> devices;
 };
 
-// Never destroyed: an array may be freed by a later exit handler.
+// Never destroyed: a tensor may be freed by a later exit handler.
 AddressBook* const address_book = new AddressBook;
 
 const Device* device_at(const void* address) {
@@ -100,7 +100,7 @@ void copy_options(void* to, size_t known_size, const void* from, size_t given_si
   if (std::ranges::any_of(bytes.subspan(common), [](char byte) { return byte != 0; })) throw unknown_option();
 }
 
-TensorView view_of(const tilery_tensor& tensor) {
+TensorView view_of(const tilery_tensor_ref& tensor) {
   if (tensor.dtype < TILERY_BOOL || tensor.dtype > TILERY_UINT2)
     throw invalid_input("there is no dtype {}", tensor.dtype);
   if (tensor.rank > kMaxRank)
@@ -113,7 +113,7 @@ TensorView view_of(const tilery_tensor& tensor) {
           device_at(tensor.data)};
 }
 
-tilery_tensor description_of(const Tensor& tensor) {
+tilery_tensor_ref description_of(const Tensor& tensor) {
   return {static_cast<tilery_dtype>(tensor.dtype()), tensor.shape().size(), tensor.shape().data(),
           tensor.bytes().data()};
 }

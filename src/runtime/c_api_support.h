@@ -48,7 +48,7 @@ Options read_options(const Options* given, std::string_view type) {
   return options;
 }
 
-// A tilery_tensor names no device. While this lasts, `view_of` knows that of a tensor's address.
+// A tilery_tensor_ref names no device. While this lasts, `view_of` knows that of a tensor's address.
 class KnownAddress {
  public:
   explicit KnownAddress(const Tensor& tensor);
@@ -60,15 +60,15 @@ class KnownAddress {
   const void* address_;  // null on the host
 };
 
-TensorView view_of(const tilery_tensor& tensor);
-tilery_tensor description_of(const Tensor& tensor);
+TensorView view_of(const tilery_tensor_ref& tensor);
+tilery_tensor_ref description_of(const Tensor& tensor);
 const std::shared_ptr<const Model>& model_of(const tilery_model* model);
 
 }  // namespace tilery::runtime::c_api
 
-struct tilery_array {
-  tilery::runtime::Tensor tensor;
-  tilery_tensor description = tilery::runtime::c_api::description_of(tensor);
-  std::string device = tensor.device().name();
-  tilery::runtime::c_api::KnownAddress known{tensor};
+struct tilery_tensor {
+  tilery::runtime::Tensor held;
+  tilery_tensor_ref description = tilery::runtime::c_api::description_of(held);
+  std::string device = held.device().name();
+  tilery::runtime::c_api::KnownAddress known{held};
 };

@@ -17,7 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // Empty if the file cannot be read.
-std::string read_text(const fs::path& path) {
+std::string system_file(const fs::path& path) {
   std::ostringstream text;
   text << std::ifstream(path).rdbuf();
   return text.str();
@@ -32,7 +32,7 @@ int allowed_core_count() {
   for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
     if (!CPU_ISSET(cpu, &allowed)) continue;
     const std::string siblings =
-        read_text(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
+        system_file(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
     cores.insert(siblings.empty() ? std::to_string(cpu) : siblings);
   }
   return static_cast<int>(cores.size());
@@ -40,9 +40,9 @@ int allowed_core_count() {
 
 // "No limit" is written "max" in version 2 of control groups, and -1 in version 1.
 std::optional<int> quota_of(const fs::path& group) {
-  std::string text = read_text(group / "cpu.max");
+  std::string text = system_file(group / "cpu.max");
   if (text.empty())
-    text = read_text(group / "cpu.cfs_quota_us") + " " + read_text(group / "cpu.cfs_period_us");
+    text = system_file(group / "cpu.cfs_quota_us") + " " + system_file(group / "cpu.cfs_period_us");
   std::istringstream numbers(text);
   long long quota = 0;
   long long period = 0;
@@ -69,7 +69,7 @@ std::optional<int> cgroup_cpu_limit(std::string_view membership, const fs::path&
 }
 
 int usable_cpu_count() {
-  const auto limit = cgroup_cpu_limit(read_text("/proc/self/cgroup"), "/sys/fs/cgroup");
+  const auto limit = cgroup_cpu_limit(system_file("/proc/self/cgroup"), "/sys/fs/cgroup");
   return std::max(1, std::min(allowed_core_count(), limit.value_or(INT_MAX)));
 }
 

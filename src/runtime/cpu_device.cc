@@ -14,7 +14,7 @@ namespace {
 constexpr std::align_val_t kAlignment{kBufferAlignment};
 // A shared_ptr's count is largest where the C++ library guards it with a mutex, as on RISC-V.
 constexpr size_t kHeaderBytes = 2 * kBufferAlignment;
-constexpr std::array<std::string_view, 2> kScopes{kGlobalScope, "huge_pages"};
+constexpr std::array<std::string_view, 2> kCpuScopes{kGlobalScope, "huge_pages"};
 
 // Puts a shared_ptr's count just before the elements, so that the two are one allocation.
 template <class T>
@@ -54,7 +54,7 @@ class Cpu final : public Device {
  public:
   Cpu() : Device({.kind = "cpu", .dlpack_type = 1, .index = 0}) {}
 
-  std::span<const std::string_view> scopes() const override { return kScopes; }
+  std::span<const std::string_view> scopes() const override { return kCpuScopes; }
   std::shared_ptr<std::byte> allocate(size_t bytes, std::string_view scope) const override {
     if (bytes > PTRDIFF_MAX - kHeaderBytes) return nullptr;
     return scope == kGlobalScope ? on_heap(bytes) : on_huge_pages(bytes);

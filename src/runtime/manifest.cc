@@ -1,9 +1,9 @@
 #include "runtime/manifest.h"
 
 #include <charconv>
-#include <nlohmann/json.hpp>
 
 #include "support/error.h"
+#include "support/json.h"
 #include "support/lists.h"
 #include "support/text.h"
 
@@ -177,12 +177,8 @@ std::string serialize(const Manifest& manifest) {
 }
 
 Manifest parse_manifest(std::string_view json) {
-  const auto limit_nesting = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > kMaxNesting) throw invalid_model("it nests deeper than {} levels", kMaxNesting);
-    return true;
-  };
   try {
-    return read_manifest(Json::parse(json, limit_nesting));
+    return read_manifest(parse_json<Json>(json, kMaxNesting, ErrorKind::InvalidModel));
   } catch (const Json::exception& error) {
     throw invalid_model("the manifest is malformed: {}", error.what());
   } catch (const Error& error) {

@@ -11,7 +11,7 @@
 namespace tilery::runtime {
 namespace {
 
-constexpr BinaryFormat kFormat{"the tree of modules", "TLYM", kModuleVersion};
+constexpr BinaryFormat kModuleFormat{"the tree of modules", "TLYM", kModuleVersion};
 
 // A constant's contents are the library's symbol of its name.
 struct PartRecord {
@@ -45,9 +45,9 @@ std::vector<ModuleRecord> read_records(Bytes library) {
   if (!section) throw invalid_model("it is not a library that Tilery exported");
   // The descriptions of trees that were linked in may follow.
   std::string first;
-  Decoder decoder(kFormat.subject, text_of(*section));
+  Decoder decoder(kModuleFormat.subject, text_of(*section));
   decoder.read(first);
-  auto records = decode<std::vector<ModuleRecord>>(kFormat, bytes_of(first));
+  auto records = decode<std::vector<ModuleRecord>>(kModuleFormat, bytes_of(first));
   decoder.require(!records.empty(), "it is empty");
   for (int64_t i = 0; i < std::ssize(records); ++i) {
     const auto is_later = [&](int64_t other) { return other > i && other < std::ssize(records); };
@@ -113,7 +113,7 @@ std::string describe_tree(const Module& root) {
           {part.name, std::ssize(part.contents), module->kind == Module::Kind::Device ? part.contents : ""});
   }
   std::string section;
-  Encoder(section).write(encode(kFormat, records));
+  Encoder(section).write(encode(kModuleFormat, records));
   return section;
 }
 

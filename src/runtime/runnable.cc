@@ -10,12 +10,15 @@ namespace {
 
 class NewOutputs final : public OutputAllocator {
  public:
-  NewOutputs(const Signature& signature, const std::function<void()>& poll)
-      : tensors(signature.outputs.size()), signature_(signature), poll_(poll) {}
+  NewOutputs(const Signature& signature, const std::function<void()>& poll,
+             const Runnable::Observer& observer)
+      : tensors(signature.outputs.size()), signature_(signature), poll_(poll), observer_(observer) {}
 
   void poll() override {
     if (poll_) poll_();
   }
+  bool observes() const override { return observer_ != nullptr; }
+  void observe(const CallSite& site, DType dtype, Bytes result) override { observer_(site, dtype, result); }
 
   void* allocate(size_t output, std::span<const int64_t> shape) override {
     tensors[output] = Tensor(signature_.outputs[output].dtype, shape);
@@ -27,6 +30,7 @@ class NewOutputs final : public OutputAllocator {
  private:
   const Signature& signature_;
   const std::function<void()>& poll_;
+  const Runnable::Observer& observer_;
 };
 
 class CallersOutputs final : public OutputAllocator {
@@ -86,9 +90,9 @@ std::vector<size_t> Runnable::match_inputs(std::span<const std::string_view> nam
   return positions;
 }
 
-std::vector<Tensor> Runnable::run(std::span<const TensorView> inputs,
-                                  const std::function<void()>& poll) const {
-  NewOutputs outputs(signature(), poll);
+std::vector<Tensor> Runnable::run(std::span<const TensorView> inputs, const std::function<void()>& poll,
+                                  const Observer& observer) const {
+  NewOutputs outputs(signature(), poll, observer);
   run_with(inputs, outputs);
   return std::move(outputs.tensors);
 }

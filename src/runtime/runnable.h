@@ -52,9 +52,12 @@ class Runnable {
   // For inputs given by name: where in `names` each of the model's inputs is. Every name must be used once.
   std::vector<size_t> match_inputs(std::span<const std::string_view> names) const;
 
+  // Sees each tensor that a kernel has just computed.
+  using Observer = std::function<void(const CallSite&, DType, Bytes)>;
   // The outputs are in the host's memory. `poll` is called between the iterations of a loop, and may throw to
   // end the run.
-  std::vector<Tensor> run(std::span<const TensorView> inputs, const std::function<void()>& poll = {}) const;
+  std::vector<Tensor> run(std::span<const TensorView> inputs, const std::function<void()>& poll = {},
+                          const Observer& observer = {}) const;
   // The outputs must be plain, have the right shapes, and overlap neither each other nor an input.
   void run_into(std::span<const TensorView> inputs, std::span<const TensorView> outputs) const;
   virtual void run_with(std::span<const TensorView> inputs, OutputAllocator& outputs) const = 0;

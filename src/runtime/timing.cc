@@ -11,7 +11,7 @@
 namespace tilery::runtime {
 namespace {
 
-constexpr int64_t kMostCalls = 1'000'000'000;
+constexpr int64_t kLargestNumber = 1'000'000'000;
 constexpr int64_t kMostRepeats = 10'000'000;
 constexpr size_t kMostAddedRepeats = 1'000'000;
 constexpr double kDayInMilliseconds = 86'400'000;
@@ -39,10 +39,8 @@ void call_if_set(const std::function<void()>& function) {
 }
 
 double seconds_for(const TimedFunction& function, int64_t calls, Clock& clock) {
-  call_if_set(function.synchronize);
   const double start = clock.now();
   for (int64_t i = 0; i < calls; ++i) function.call();
-  call_if_set(function.synchronize);
   return clock.now() - start;
 }
 
@@ -69,7 +67,7 @@ Batch run_batch(const TimedFunction& function, int64_t number, Clock& clock) {
 // Growing by half at least bounds the retries, even if calls keep getting faster or the clock is coarse.
 int64_t number_for(double wanted, int64_t number, double elapsed) {
   const double factor = elapsed > 0 ? std::max(wanted / elapsed, 1.5) : 10;
-  return static_cast<int64_t>(std::min<double>(factor * static_cast<double>(number) + 1, kMostCalls));
+  return static_cast<int64_t>(std::min<double>(factor * static_cast<double>(number) + 1, kLargestNumber));
 }
 
 void cool_down(const TimedFunction& function, double seconds, Clock& clock) {
@@ -102,8 +100,8 @@ Timings::Timings(std::vector<double> results, int64_t number) : results(results)
 }
 
 void check(const TimingOptions& options) {
-  check_range("warmup", options.warmup, 0, kMostCalls);
-  check_range("number", options.number, 1, kMostCalls);
+  check_range("warmup", options.warmup, 0, kLargestNumber);
+  check_range("number", options.number, 1, kLargestNumber);
   check_range("repeat", options.repeat, 1, kMostRepeats);
   check_range("min_repeat_ms", options.min_repeat_ms, 0, kDayInMilliseconds);
   check_range("min_total_ms", options.min_total_ms, 0, kDayInMilliseconds);
@@ -123,7 +121,7 @@ Timings time_calls(const TimedFunction& function, const TimingOptions& options, 
     if (!results.empty() && results.size() % options.repeats_to_cooldown == 0)
       cool_down(function, options.cooldown_interval_ms / 1000, clock);
     Batch batch = run_batch(function, number, clock);
-    while (batch.elapsed < shortest && number < kMostCalls) {
+    while (batch.elapsed < shortest && number < kLargestNumber) {
       number = number_for(shortest, number, batch.elapsed);
       batch = run_batch(function, number, clock);
     }

@@ -20,7 +20,6 @@ struct TimingOptions {
 // All but `call` may be empty.
 struct TimedFunction {
   std::function<void()> call;
-  std::function<void()> synchronize;    // waits for the device, before each reading of the clock
   std::function<void()> before_repeat;  // not timed
   std::function<void()> before_call;    // not timed, but it counts towards the minimum times
   std::function<void()> poll;           // called during a cool-down, and may throw to end it

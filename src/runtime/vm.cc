@@ -195,6 +195,7 @@ void Vm::call(const Instruction& instruction, OutputAllocator& outputs) {
                             context,
                             registers_};
   if (const int32_t status = hook_ ? hook_(pending) : pending.make()) throw failure_of(site, status);
+  if (!outputs.observes()) return;
   for (const CallResult& result : site.results) {
     outputs.observe(site, static_cast<DType>(result.dtype),
                     {static_cast<const std::byte*>(buffers_[result.buffer]),

@@ -24,8 +24,7 @@ class OutputAllocator {
   virtual const Device* device_of(size_t /*output*/) const { return nullptr; }
   // Called between the iterations of a loop. It may throw to end the run.
   virtual void poll() {}
-  // Sees each tensor that a kernel has just computed. A GPU or another machine sends them only if it
-  // `observes`.
+  // Sees each tensor that a kernel has just computed. It is called only if it `observes`.
   virtual bool observes() const { return false; }
   virtual void observe(const CallSite&, DType, Bytes) {}
 

@@ -1,6 +1,7 @@
 #include "support/backtrace.h"
 
 #include <execinfo.h>
+#include <sys/resource.h>
 
 #include <array>
 #include <csignal>
@@ -35,6 +36,8 @@ void write_backtrace_on_crash(int descriptor) {
   // The first call loads the unwinder, which a signal handler could not do.
   current_backtrace();
   crash_descriptor = descriptor;
+  const rlimit no_core_file{};
+  setrlimit(RLIMIT_CORE, &no_core_file);
   struct sigaction action{};
   action.sa_handler = on_crash;
   action.sa_flags = SA_RESETHAND | SA_NODEFER;

@@ -15,7 +15,7 @@ Bytes part_of(Bytes file, uint64_t offset, uint64_t size) {
 }
 
 template <class Record>
-Record record_at(Bytes file, uint64_t offset) {
+Record read_record(Bytes file, uint64_t offset) {
   Record record;
   std::memcpy(&record, part_of(file, offset, sizeof record).data(), sizeof record);
   return record;
@@ -23,9 +23,9 @@ Record record_at(Bytes file, uint64_t offset) {
 
 template <class Header, class Section>
 std::optional<Bytes> find_section(Bytes file, std::string_view name) {
-  const auto header = record_at<Header>(file, 0);
+  const auto header = read_record<Header>(file, 0);
   const auto section = [&](size_t i) {
-    return record_at<Section>(file, header.e_shoff + i * sizeof(Section));
+    return read_record<Section>(file, header.e_shoff + i * sizeof(Section));
   };
   const auto contents = [&](const Section& found) { return part_of(file, found.sh_offset, found.sh_size); };
   for (size_t i = 0; i < header.e_shnum; ++i) {

@@ -164,4 +164,11 @@ void write_file(const fs::path& path, Bytes contents) {
   output.commit();
 }
 
+void write_file_and_folders(const std::filesystem::path& path, std::string_view contents) {
+  std::error_code error;
+  if (std::filesystem::create_directories(path.parent_path(), error); error)
+    throw invalid_input("cannot make the folder '{}': {}", path.parent_path().string(), error.message());
+  write_file(path, contents);
+}
+
 }  // namespace tilery

@@ -66,7 +66,11 @@ class AtomicFile {
 
 // Writes `path` atomically.
 void write_file(const std::filesystem::path& path, Bytes contents);
+// The same, after making the folders that are missing.
+void write_file_and_folders(const std::filesystem::path& path, std::string_view contents);
 inline void write_file(const std::filesystem::path& path, std::string_view text) {
+  // The same, after making the folders that are missing.
+  void write_file_and_folders(const std::filesystem::path& path, std::string_view contents);
   write_file(path, bytes_of(text));
 }
 

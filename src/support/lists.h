@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <vector>
 
 namespace tilery {
@@ -17,9 +18,18 @@ bool has(const List& list, const Item& item) {
   return position_of(list, item) != list.size();
 }
 
+inline bool is_index(int64_t value, uint64_t count) {
+  return value >= 0 && static_cast<uint64_t>(value) < count;
+}
+
 template <class Item>
 void add_once(std::vector<Item>& list, const Item& item) {
   if (!has(list, item)) list.push_back(item);
+}
+
+template <class Item>
+void add_each_once(std::vector<Item>& list, const std::vector<Item>& items) {
+  for (const Item& item : items) add_once(list, item);
 }
 
 template <class Item>

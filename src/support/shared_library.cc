@@ -23,10 +23,8 @@ SharedLibrary::SharedLibrary(std::string_view what, const std::vector<std::strin
   throw unsupported("cannot load {} ({}); {}", what, reason, advice);
 }
 
-void* SharedLibrary::address(const char* symbol) const { return dlsym(handle_, symbol); }
-
 void* SharedLibrary::required_address(const char* symbol) const {
-  if (void* found = address(symbol)) return found;
+  if (void* found = dlsym(handle_, symbol)) return found;
   throw unsupported("{} ({}) is too old: it has no {}", what_, name_, symbol);
 }
 

@@ -24,12 +24,6 @@ class SharedLibrary {
     static_assert(std::is_function_v<Function>);
     return reinterpret_cast<Function*>(required_address(symbol));
   }
-  // Null if the library lacks it.
-  template <class Function>
-  Function* find_optional(const char* symbol) const {
-    static_assert(std::is_function_v<Function>);
-    return reinterpret_cast<Function*>(address(symbol));
-  }
   // As `find`, with the type of the pointer that it sets.
   template <class Function>
   void bind(Function*& pointer, const char* symbol) const {
@@ -37,7 +31,6 @@ class SharedLibrary {
   }
 
  private:
-  void* address(const char* symbol) const;
   void* required_address(const char* symbol) const;
 
   std::string what_;

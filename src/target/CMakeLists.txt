@@ -1,3 +1,3 @@
 tilery_library(target tilery_llvm tilery_runtime nlohmann_json::nlohmann_json)
-tilery_embed(tags.txt tags.cc)
+tilery_embed(tags.txt)
 tilery_tests(target)

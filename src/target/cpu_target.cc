@@ -167,7 +167,9 @@ CpuTarget cpu_target(const Target& target) {
   Hardware hardware = vectors.hardware;
   hardware.l1_bytes = target.get("l1_cache_size_bytes", kTypicalL1);
   hardware.l2_bytes = target.get("l2_cache_size_bytes", kTypicalL2);
-  if (hardware.vector_bytes == 64 && has(kHalfWidthCpus, subtarget.cpu)) hardware.passes_per_vector = 2;
+  // Some hypervisors give a newer Xeon such a name, but none of those CPUs has AVX512-FP16.
+  if (hardware.vector_bytes == 64 && has(kHalfWidthCpus, subtarget.cpu) && !has(features, "avx512fp16"))
+    hardware.passes_per_vector = 2;
   hardware.multiplies_pairs = architecture.name == "x86_64";
   hardware.cores = static_cast<int>(target.get("num-cores", kTypicalCores));
 

@@ -16,8 +16,8 @@ using enum Type;
 using Options = std::vector<Option>;
 
 Options common_options() {
-  return {{"keys", Strings},
-          {"libs", Strings},
+  return {{"keys", StringList},
+          {"libs", StringList},
           {"tag", String},
           {"device", String},
           {"model", String},
@@ -28,7 +28,7 @@ Options common_options() {
 Options llvm_options() {
   return {{"mtriple", String, {}, "the architecture and system"},
           {"mcpu", String, {}, "the CPU, whose features are used and whose pipeline is scheduled for"},
-          {"mattr", Strings, {}, "features to add (+) or take away (-)"},
+          {"mattr", StringList, {}, "features to add (+) or take away (-)"},
           {"mfloat-abi", String, {}, "hard; soft is refused"},
           {"mabi", String, {}, "the ABI of Linux, such as lp64d; any other is refused"},
           {"vector-width", Int, {}, "in bits: SVE's length, RISC-V's least, or the widest to use on x86"},
@@ -37,7 +37,7 @@ Options llvm_options() {
           {"l2_cache_size_bytes", Int, {}, "one core's second cache"},
           {"system-lib", Bool, {}, "a library's functions register themselves with the runtime"},
           {"jit", String},
-          {"cl-opt", Strings},
+          {"cl-opt", StringList},
           {"opt-level", Int},
           {"fast-math", Bool},
           {"fast-math-nnan", Bool},
@@ -94,7 +94,7 @@ Options vulkan_options() {
                       {"device_type", String},
                       {"device_name", String},
                       {"driver_name", String},
-                      {"mattr", Strings}});
+                      {"mattr", StringList}});
 }
 
 std::vector<Kind> make_kinds() {
@@ -125,7 +125,7 @@ std::vector<Kind> make_kinds() {
        gpu_options(256, 256, 65536, 64,
                    {{"mcpu", String, {}, "the generation, such as gfx90a"},
                     {"mtriple", String},
-                    {"mattr", Strings}})},
+                    {"mattr", StringList}})},
       {"opencl",
        4,
        {"opencl", "gpu"},
@@ -152,8 +152,8 @@ std::vector<Kind> make_kinds() {
        {"hexagon", "cpu"},
        {{"mcpu", String, {}, "such as hexagonv67"},
         {"mtriple", String, {}, "hexagon by default"},
-        {"mattr", Strings, {}, "such as +hvxv67,+hvx-length128b"},
-        {"llvm-options", Strings},
+        {"mattr", StringList, {}, "such as +hvxv67,+hvx-length128b"},
+        {"llvm-options", StringList},
         {"num-cores", Int},
         {"vtcm-capacity", Int}}},
       {"vta",
@@ -164,7 +164,7 @@ std::vector<Kind> make_kinds() {
         {"virtual-threads", Bool, 1, "interleaves two tiles, so that transfers overlap computation"},
         {"tokens", Bool, 1, "if false, nothing orders the modules; only for debugging"}}},
       {"ext_dev", 12},
-      {"composite", 1, {}, {{"devices", Targets, {}, "the first is the default"}}}};
+      {"composite", 1, {}, {{"devices", TargetList, {}, "the first is the default"}}}};
   for (Kind& kind : all) {
     for (const Option& common : common_options()) {
       if (std::ranges::count(kind.options, common.name, &Option::name) == 0) kind.options.push_back(common);

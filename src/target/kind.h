@@ -14,7 +14,7 @@ namespace tilery::target {
 struct Target;
 
 // The types are in the order of a Value's alternatives.
-enum class Type { Int, Bool, String, Strings, Targets };
+enum class Type { Int, Bool, String, StringList, TargetList };
 using Value = std::variant<int64_t, bool, std::string, std::vector<std::string>, std::vector<Target>>;
 
 // "int", "list of strings", ...

@@ -1,10 +1,10 @@
 #include "target/parse.h"
 
 #include <charconv>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "support/error.h"
+#include "support/json.h"
 #include "support/suggest.h"
 #include "support/text.h"
 #include "target/complete.h"
@@ -38,7 +38,7 @@ Error wrong_type(const Option& option, std::string_view given) {
                        shortened(given));
 }
 
-Json parse_json(std::string_view text) {
+Json parse_options(std::string_view text) {
   std::vector<std::set<std::string>> seen;
   const auto check = [&](int depth, Json::parse_event_t event, const Json& value) {
     if (depth > 2 * kDeepestNesting + 2) throw too_deep();
@@ -51,8 +51,7 @@ Json parse_json(std::string_view text) {
   try {
     return Json::parse(text, check);
   } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    throw invalid_input("it is not valid JSON: {}", message.substr(message.find("] ") + 2));
+    throw invalid_input("it is not valid JSON: {}", reason_of(error));
   }
 }
 
@@ -78,7 +77,7 @@ class Parser {
   Target draft(std::string_view spelling, int depth) {
     count(depth);
     spelling = trimmed(spelling);
-    if (spelling.starts_with('{')) return draft(parse_json(spelling), depth);
+    if (spelling.starts_with('{')) return draft(parse_options(spelling), depth);
     const FlagString words = split_flags(spelling);
     Target target = draft_named(words.head, depth);
     for (const auto& [name, value] : words.flags) {
@@ -146,8 +145,8 @@ class Parser {
 
   Value flag_value(const Option& option, std::string_view value, int depth) {
     if (option.type == Type::String) return unquoted(value);
-    if (option.type == Type::Strings) return unquoted_list(value);
-    if (option.type == Type::Targets) return json_value(option, unquoted_list(value), depth);
+    if (option.type == Type::StringList) return unquoted_list(value);
+    if (option.type == Type::TargetList) return json_value(option, unquoted_list(value), depth);
     const std::string text = lower_case(unquoted(value));
     if (text == "true" || text == "false") return number_as(option, text == "true" ? 1 : 0);
     int64_t number = 0;
@@ -169,10 +168,10 @@ class Parser {
       case Type::String:
         if (json.is_string()) return json.get<std::string>();
         break;
-      case Type::Strings:
+      case Type::StringList:
         if (json.is_array() && std::all_of(json.begin(), json.end(), is_string)) return json.get<Strings>();
         break;
-      case Type::Targets:
+      case Type::TargetList:
         if (json.is_array()) {
           std::vector<Target> targets;
           for (const Json& item : json) targets.push_back(nested(item, depth));

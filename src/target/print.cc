@@ -1,7 +1,6 @@
 #include "target/print.h"
 
-#include <nlohmann/json.hpp>
-
+#include "support/json.h"
 #include "support/overloaded.h"
 #include "target/features.h"
 #include "target/flags.h"
@@ -9,27 +8,25 @@
 namespace tilery::target {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
-Json json_of(const Target& target);
+OrderedJson json_of(const Target& target);
 
-Json json_of(const Value& value) {
+OrderedJson json_of(const Value& value) {
   const auto list = [](const std::vector<Target>& targets) {
-    Json json = Json::array();
+    OrderedJson json = OrderedJson::array();
     for (const Target& target : targets) json.push_back(json_of(target));
     return json;
   };
-  return std::visit(Overloaded{list, [](const auto& plain) { return Json(plain); }}, value);
+  return std::visit(Overloaded{list, [](const auto& plain) { return OrderedJson(plain); }}, value);
 }
 
-Json json_of(const Target& target) {
-  Json json{{"kind", std::string(target.kind->name)}, {"tag", target.tag}, {"keys", target.keys}};
+OrderedJson json_of(const Target& target) {
+  OrderedJson json{{"kind", std::string(target.kind->name)}, {"tag", target.tag}, {"keys", target.keys}};
   for (const auto& [name, value] : target.attributes) json[name] = json_of(value);
   if (target.host) json["host"] = json_of(*target.host);
   return json;
 }
-
-std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 }  // namespace
 
@@ -61,23 +58,23 @@ std::string to_string(const Target& target) {
   return target.tag.empty() ? text : text + " -tag=" + escaped(target.tag);
 }
 
-std::string to_json(const Target& target) { return text_of(json_of(target)); }
+std::string to_json(const Target& target) { return compact_text(json_of(target)); }
 
 std::string describe_as_json(const Target& target, Warnings warnings) {
-  Json features = Json::object();
+  OrderedJson features = OrderedJson::object();
   for (const auto& [name, value] : features_of(target, warnings)) features[name] = json_of(value);
-  return text_of({{"version", 1},
-                  {"target", json_of(target)},
-                  {"text", to_string(target)},
-                  {"device_type", target.device_type()},
-                  {"features", features},
-                  {"warnings", warnings}});
+  return compact_text(OrderedJson{{"version", 1},
+                                  {"target", json_of(target)},
+                                  {"text", to_string(target)},
+                                  {"device_type", target.device_type()},
+                                  {"features", features},
+                                  {"warnings", warnings}});
 }
 
 std::string describe_kinds_as_json() {
-  Json all = Json::object();
+  OrderedJson all = OrderedJson::object();
   for (const Kind& kind : kinds()) {
-    Json options{{"host", "target"}};
+    OrderedJson options{{"host", "target"}};
     for (const Option& option : kind.options)
       options[std::string(option.name)] = std::string(name_of(option.type));
     all[std::string(kind.name)] = {{"default_device_type", kind.device_type},
@@ -85,7 +82,7 @@ std::string describe_kinds_as_json() {
                                    {"has_code_generator", kind.has_code_generator},
                                    {"options", options}};
   }
-  return text_of(all);
+  return compact_text(all);
 }
 
 }  // namespace tilery::target

@@ -1,15 +1,13 @@
 #pragma once
 
-#include <mutex>
-
 #include "runtime/rpc/connection.h"
 #include "tune/job.h"
 
 namespace tilery::tune {
 
-// Held while compiling in this process and while copying it, so that no copy starts with a lock that is
-// taken.
-std::mutex& fork_mutex();
+// Seconds after which a job counts as hung: the first one, and those of a model whose time is known.
+constexpr double kFirstTimeout = 600;
+inline double timeout_for(double seconds_per_run) { return 10 + 50 * seconds_per_run; }
 
 // Where, and on what, a model is run.
 struct Setup {

@@ -3,6 +3,7 @@
 
 #include "records/record.h"
 #include "runtime/rpc/messages.h"
+#include "support/error.h"
 
 namespace tilery::records {
 auto fields_of(runtime::RecordOf<Failure> auto& m) { return std::tie(m.stage, m.message, m.backtrace); }
@@ -65,6 +66,7 @@ struct Outcome {
   std::string culprit;  // the kernel that failed, if that is known
 
   bool has_failed() const { return !failure.stage.empty(); }
+  Error error() const { return {static_cast<ErrorKind>(error_kind), failure.message}; }
 };
 auto fields_of(RecordOf<Outcome> auto& m) {
   return std::tie(m.id, m.device, m.by_default, m.variants, m.failure, m.error_kind, m.culprit);

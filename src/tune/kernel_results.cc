@@ -25,24 +25,16 @@ std::string describe_difference(const runtime::Tensor& actual, const runtime::Te
 }  // namespace
 
 KernelResults::KernelResults(const runtime::Runnable& model, std::span<const runtime::TensorView> inputs,
-                             Poll poll, bool watches_kernels)
-    : model_(model), poll_(std::move(poll)), watches_kernels_(watches_kernels) {
-  model.run_with(inputs, *this);
-  results_.insert(results_.end(), outputs_.begin(), outputs_.end());
-}
-
-void* KernelResults::allocate(size_t output, std::span<const int64_t> shape) {
-  return outputs_.emplace_back(Result{"", {model_.signature().outputs[output].dtype, shape}})
-      .tensor.bytes()
-      .data();
-}
-
-void KernelResults::observe(const runtime::CallSite& site, DType dtype, Bytes result) {
-  if (!watches_kernels_) return;
-  if (seen_[site.kernel]++ >= site.results.size()) return;
-  const runtime::Tensor copy(dtype, std::array{std::ssize(result) / int64_t{size_in_bytes(dtype)}});
-  std::ranges::copy(result.first(copy.bytes().size()), copy.bytes().begin());
-  results_.push_back({model_.artifact().plan(model_.variant()).kernels.at(site.kernel).symbol, copy});
+                             const Poll& poll, bool watches_kernels) {
+  std::map<int64_t, size_t> seen;  // how many results of each kernel
+  const runtime::Runnable::Observer keep = [&](const runtime::CallSite& site, DType dtype, Bytes result) {
+    if (seen[site.kernel]++ >= site.results.size()) return;
+    const runtime::Tensor copy(dtype, std::array{std::ssize(result) / int64_t{size_in_bytes(dtype)}});
+    std::ranges::copy(result.first(copy.bytes().size()), copy.bytes().begin());
+    results_.push_back({model.artifact().plan(model.variant()).kernels.at(site.kernel).symbol, copy});
+  };
+  for (const runtime::Tensor& output : model.run(inputs, poll, watches_kernels ? keep : nullptr))
+    results_.push_back({"", output});
 }
 
 std::optional<KernelResults::Difference> KernelResults::difference_from(

@@ -12,12 +12,11 @@ using records::Record;
 
 Record record_of(Record::Kind kind, const Task& task, const Candidate& candidate, const std::string& device,
                  const KernelTime* time = nullptr) {
-  const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
   return {kind,
           task.key,
           target_key(*task.kernel),
           task.name(),
-          now.count(),
+          records::time_now(),
           candidate.steps,
           candidate.choices,
           candidate.estimate,
@@ -34,12 +33,13 @@ const KernelTime* time_of(const Task& task, const VariantTime& time) {
 }
 
 Ledger::Ledger(const Workbench& bench, const SearchOptions& options, Summary& summary)
-    : options_(options), summary_(summary), writer_(options.database) {
-  const records::Database database(options.database);
+    : options_(options), summary_(summary), writer_(options.db) {
+  const records::Database database(options.db);
   for (const std::string& warning : database.warnings()) say(warning);
   if (const auto warning = database.warning_about_targets(driver::target_keys(bench.systems())))
     say(*warning);
-  const std::optional<Learner> learner = options.is_guided ? std::optional(best_learner()) : std::nullopt;
+  const std::optional<Learner> learner =
+      options.search == Search::Guided ? std::optional(best_learner()) : std::nullopt;
   summary.learner = learner ? learner->name : "none";
   summary.target = bench.target_spelling();
 

@@ -8,6 +8,7 @@
 #include "runtime/seeded_inputs.h"
 #include "target/complete.h"
 #include "target/print.h"
+#include "tune/child.h"
 #include "tune/kernel_results.h"
 #include "tune/local_runner.h"
 

@@ -34,6 +34,8 @@ struct Summary {
   std::vector<Moment> history;
 };
 
+inline double percent(double speedup) { return 100 * (speedup - 1); }
+
 // "gain 3.1% (4.0% in sight), 230 trials"
 std::string progress_text(const Summary& summary);
 std::string to_table(const Summary& summary);

@@ -22,9 +22,6 @@ constexpr double kShareOfRepeats = 0.3;
 // A change must gain this much in its own kernel.
 constexpr double kLeastGain = 0.01;
 constexpr int kMostDeviceFailures = 5;
-constexpr double kFirstTimeout = 600;
-constexpr double kLeastTimeout = 10;
-constexpr double kTimeoutInRuns = 50;
 
 // No Error, so that it is not taken for a candidate's failure.
 struct OutOfTime : std::exception {};
@@ -72,7 +69,7 @@ class Tuner {
   // Finds where the time goes, and what the database's winners are worth here.
   void profile() {
     const Outcome outcome = measure_now({}, kRoundsOfTrial);
-    timeout_ = options_.timeout.value_or(kLeastTimeout + kTimeoutInRuns * outcome.by_default.seconds);
+    timeout_ = options_.timeout.value_or(timeout_for(outcome.by_default.seconds));
     seconds_per_trial_ = elapsed();
     for (Task& task : ledger_.tasks()) {
       const KernelTime* time = time_of(task, outcome.by_default);
@@ -86,12 +83,12 @@ class Tuner {
   }
 
   bool is_open(Task& task) const {
-    return task.share > 0 && !(options_.stops_at_first_valid && task.search.has_valid()) &&
+    return task.share > 0 && !(options_.first_valid && task.search.has_valid()) &&
            static_cast<int64_t>(task.search.tried()) < options_.trials.value_or(INT64_MAX);
   }
 
   Candidate* candidate_for(Task& task) {
-    Candidate* doubtful = options_.stops_at_first_valid ? nullptr : task.search.doubtful_leader();
+    Candidate* doubtful = options_.first_valid ? nullptr : task.search.doubtful_leader();
     if (doubtful && std::bernoulli_distribution(kShareOfRepeats)(random_)) return doubtful;
     while (is_open(task)) {
       Candidate* candidate = task.search.propose();
@@ -242,7 +239,7 @@ class Tuner {
   };
 
   void survive_device(const Outcome& outcome, const Pending& job) {
-    const Error error(static_cast<ErrorKind>(outcome.error_kind), outcome.failure.message);
+    const Error error = outcome.error();
     const bool has_never_worked = summary_.default_ms == 0 && measurer_.capacity() == 1;
     if (has_never_worked || ++device_failures_ >= kMostDeviceFailures * measurer_.capacity())
       throw error.within("cannot measure the model with its default schedules");
@@ -305,6 +302,12 @@ class Tuner {
 };
 
 }  // namespace
+
+Search parse_search(std::string_view name) {
+  if (name != "guided" && name != "random")
+    throw invalid_input("search must be 'guided' or 'random', not '{}'", name);
+  return name == "guided" ? Search::Guided : Search::Random;
+}
 
 double parse_duration(std::string_view text) {
   const std::string_view whole = trimmed(text);

@@ -5,14 +5,18 @@
 
 namespace tilery::tune {
 
+enum class Search { Guided, Random };
+// "guided" or "random"
+Search parse_search(std::string_view name);
+
 struct SearchOptions {
-  std::filesystem::path database;
+  std::filesystem::path db;
   double budget = 600;  // in seconds
   double spent = 0;     // of the budget, before the search starts
   // Either ends a kernel's search early. Both count the candidates that the database has already.
   std::optional<int64_t> trials;
-  bool stops_at_first_valid = false;
-  bool is_guided = true;
+  bool first_valid = false;
+  Search search = Search::Guided;
   uint64_t seed = 0;
   std::optional<double> timeout;  // for a run, in seconds; by default it follows from the model's time
 

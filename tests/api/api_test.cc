@@ -12,9 +12,9 @@ using testing::HasSubstr;
 
 std::vector<float> run(const Artifact& artifact, const std::vector<int64_t>& shape,
                        const std::vector<float>& elements, size_t count) {
-  const Array input = Array::empty(TILERY_FLOAT32, shape);
-  std::ranges::copy(elements, static_cast<float*>(input.tensor().data));
-  const Outputs outputs = artifact.load().run({input.tensor()});
+  const Tensor input = Tensor::empty(shape, TILERY_FLOAT32);
+  std::ranges::copy(elements, static_cast<float*>(input.ref().data));
+  const Outputs outputs = artifact.load().run({input.ref()});
   const auto* first = static_cast<const float*>(outputs[0].data);
   return {first, first + count};
 }
@@ -40,7 +40,7 @@ TEST(Api, SchedulesAKernelAndReplaysTheTrace) {
 
 TEST(Api, BuildsAGraphWithAttributesAndOperators) {
   GraphBuilder g;
-  const Value x = g.input("x", "float32", {2, te::dim("n")});
+  const Value x = g.input("x", {2, te::dim("n")}, "float32");
   const Value leaky = g.op("LeakyRelu", {g.op("Transpose", {x}, {{"perm", {1, 0}}})}, {{"alpha", 0.5}});
   const Graph graph = g.finish({{"y", (1 - leaky) * x.shape()[1]}});
   EXPECT_THAT(run(compile(graph, {.dims = {{"n", {2, 2}}}}), {2, 2}, {1, -2, 3, 4}, 4),
@@ -52,7 +52,7 @@ TEST(Api, ThrowsThePublicError) {
   EXPECT_THAT([&] { schedule.parallel("sums.k0"); },
               testing::ThrowsMessage<Error>(HasSubstr("sums reduces over it")));
   GraphBuilder g;
-  EXPECT_THAT([&] { g.constant(constant("float32", {3}, std::vector<float>(2))); },
+  EXPECT_THAT([&] { g.constant(constant(std::vector<float>(2), {3}, "float32")); },
               testing::ThrowsMessage<Error>(HasSubstr("8 bytes")));
   EXPECT_THAT([&] { Graph::from_onnx("no such file"); },
               testing::Throws<Error>(testing::Property(&Error::status, TILERY_INVALID_INPUT)));
@@ -60,8 +60,8 @@ TEST(Api, ThrowsThePublicError) {
 
 TEST(Api, TunesAKernel) {
   const TemporaryFolder folder;
-  const CompileOptions options{.db = folder.path() / "db.jsonl"};
-  const TuningResult result = tune(row_sums(), options, {.at = {{"n", 999}}, .first_valid = true});
+  const CompileOptions options{.db = folder.path() / "db.jsonl", .at = {{"n", 999}}};
+  const TuningResult result = tune(row_sums(), options, {.first_valid = true});
   EXPECT_THAT(result.summary, HasSubstr("\"candidates\": 1"));
   const Artifact artifact = compile(row_sums(), options);
   EXPECT_THAT(artifact.report, HasSubstr("\"warnings\": []"));

@@ -13,7 +13,7 @@ using testing::HasSubstr;
 
 // x * x - y, as a difference of a square
 Backend with(std::function<Module(const Region&)> implement) {
-  const Pattern pattern = op("sub", {op("mul", {any("x"), any("x")}), any("y")});
+  const Pattern pattern = op("sub", {op("mul", {anything("x"), anything("x")}), anything("y")});
   const auto accepts = [](const Match& match) { return match.tensors.at("x").shape.size() == 1; };
   return {"vendor", {{"square", pattern, accepts}}, std::move(implement)};
 }
@@ -38,26 +38,26 @@ Module as_loops(const Region&) {
 
 Artifact compile_with(const Backend& backend, const std::string& partition = "prefer-external") {
   GraphBuilder builder;
-  const Value x = builder.input("x", "float32", {te::dim("n")});
+  const Value x = builder.input("x", {te::dim("n")}, "float32");
   return compile(builder.finish({{"y", x * x - -x}}), {.backends = {backend}, .partition = partition});
 }
 
-std::vector<float> run(const Artifact& artifact) {
-  const Array input = Array::empty(TILERY_FLOAT32, {2});
-  std::ranges::copy(std::array{3.0F, -2.0F}, static_cast<float*>(input.tensor().data));
-  const Outputs outputs = artifact.load().run({input.tensor()});
+std::vector<float> run_sample(const Artifact& artifact) {
+  const auto input = api::Tensor::empty({2}, TILERY_FLOAT32);
+  std::ranges::copy(std::array{3.0F, -2.0F}, static_cast<float*>(input.ref().data));
+  const Outputs outputs = artifact.load().run({input.ref()});
   const auto* first = static_cast<const float*>(outputs[0].data);
   return {first, first + 2};
 }
 
 TEST(Backends, GiveSourceOrLoops) {
-  EXPECT_THAT(run(compile_with(with(as_source))), ElementsAre(112, 102));
-  EXPECT_THAT(run(compile_with(with(as_loops))), ElementsAre(212, 202));
+  EXPECT_THAT(run_sample(compile_with(with(as_source))), ElementsAre(112, 102));
+  EXPECT_THAT(run_sample(compile_with(with(as_loops))), ElementsAre(212, 202));
 }
 
 TEST(Backends, LoseByMeasurementIfTheyAreWrong) {
   const Artifact artifact = compile_with(with(as_source), "measured");
-  EXPECT_THAT(run(artifact), ElementsAre(12, 2));
+  EXPECT_THAT(run_sample(artifact), ElementsAre(12, 2));
   EXPECT_THAT(artifact.report, AllOf(HasSubstr("the back end 'vendor'"), HasSubstr("an output differs")));
 }
 
@@ -66,7 +66,7 @@ TEST(Backends, AreNamedWhenTheyThrow) {
   EXPECT_THAT([&] { compile_with(backend); },
               testing::ThrowsMessage<Error>(
                   AllOf(HasSubstr("the back end 'vendor'"), HasSubstr("it threw: no licence"))));
-  EXPECT_THAT(run(compile_with(backend, "measured")), ElementsAre(12, 2));
+  EXPECT_THAT(run_sample(compile_with(backend, "measured")), ElementsAre(12, 2));
 }
 
 }  // namespace

@@ -20,8 +20,8 @@ target::GpuTarget tested_gpu(const std::string& options = "") {
 }
 
 // Returns how many grids there are.
-size_t check(const Function& function, const loop::Schedule& schedule, double tolerance, const Sizes& sizes,
-             const target::GpuTarget& target = tested_gpu()) {
+size_t check_on_gpu(const Function& function, const loop::Schedule& schedule, double tolerance,
+                    const Sizes& sizes, const target::GpuTarget& target = tested_gpu()) {
   SCOPED_TRACE(to_string(function) + loop::to_text(schedule.trace()));
   const GpuFunction compiled(schedule.function(), target);
   for (const std::vector<int64_t>& dims : sizes) {
@@ -40,7 +40,7 @@ std::string check_rules(const Function& function, double tolerance = 0, const Si
   const std::string steps = loop::to_text(schedule.trace());
   EXPECT_EQ(to_string(loop::Schedule(function, loop::parse_trace(steps)).function()),
             to_string(schedule.function()));
-  return fmt::format("grids: {}\n{}", check(function, schedule, tolerance, sizes, target), steps);
+  return fmt::format("grids: {}\n{}", check_on_gpu(function, schedule, tolerance, sizes, target), steps);
 }
 
 auto is_one_grid(const std::string& step) { return AllOf(HasSubstr("grids: 1\n"), HasSubstr(step)); }
@@ -128,8 +128,8 @@ TEST(GpuRules, EveryChoiceKeepsTheFunctionsValue) {
       return seed % 2 == 0 ? 0 : random.below(options.size());
     };
     try {
-      check(function, gpu::schedule_for_gpu(function, tested_gpu(), any), 2e-5,
-            {std::vector<int64_t>(function.dims.size(), random.below(20))});
+      check_on_gpu(function, gpu::schedule_for_gpu(function, tested_gpu(), any), 2e-5,
+                   {std::vector<int64_t>(function.dims.size(), random.below(20))});
     } catch (const Error& error) {
       ADD_FAILURE() << error.what() << "\n" << to_string(function);
     }
@@ -146,7 +146,7 @@ TEST(GpuSchedule, AnyTileKeepsTheFunctionsValue) {
     loop::Schedule schedule(function);
     schedule.apply(step::Inline{"biased"});
     schedule.apply(step::Cooperate{is_dense ? "product" : "conv", random.tile_shape()});
-    EXPECT_EQ(check(function, schedule, 0, {{}}), 1);
+    EXPECT_EQ(check_on_gpu(function, schedule, 0, {{}}), 1);
   }
 }
 
@@ -158,7 +158,7 @@ TEST(GpuSchedule, AnyStepsKeepTheFunctionsValue) {
     const Function function = random.function();
     const loop::Schedule schedule = random.schedule(function);
     try {
-      check(function, schedule, 1e-6, {std::vector<int64_t>(function.dims.size(), random.below(8))});
+      check_on_gpu(function, schedule, 1e-6, {std::vector<int64_t>(function.dims.size(), random.below(8))});
       ++checked;
     } catch (const Error& error) {
       // A GPU refuses a buffer that it cannot hold.

@@ -9,10 +9,11 @@ if(NOT TILERY_FUZZ)
   add_library(fuzz_harnesses OBJECT ${harnesses} no_gpus.cc onnx_mutator.cc)
   target_link_libraries(fuzz_harnesses PRIVATE fuzz_headers)
   target_compile_options(fuzz_harnesses PRIVATE -O0)
+  set_target_properties(fuzz_harnesses PROPERTIES UNITY_BUILD OFF)  # each defines the same function
   return()
 endif()
 
-add_compile_options(-fsanitize=fuzzer-no-link -ffunction-sections -fdata-sections)
+add_compile_options(-fsanitize=fuzzer-no-link)
 
 # The fuzzers do not link the real libraries. These sources hold no loader of native code and no driver, so no
 # input can reach one; and they compile in a fraction of the time.
@@ -22,8 +23,6 @@ function(fuzzed_library name optimization)
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC fuzz_headers)
   target_compile_options(${name} PRIVATE ${optimization})
-  target_precompile_headers(${name} PRIVATE
-    <algorithm> <filesystem> <functional> <map> <memory> <set> <unordered_map> <variant> <fmt/format.h>)
 endfunction()
 
 fuzzed_library(fuzzed_runtime -O1
@@ -33,6 +32,7 @@ fuzzed_library(fuzzed_runtime -O1
   runtime/profile/json runtime/profile/notes runtime/profile/report runtime/rpc/channel runtime/rpc/messages
   runtime/vta/config* runtime/vta/isa runtime/vta/program runtime/vta/text)
 target_sources(fuzzed_runtime PRIVATE no_gpus.cc)
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/support/formatting.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(${PROJECT_SOURCE_DIR}/src/support/version.cc PROPERTIES
   COMPILE_DEFINITIONS TILERY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(fuzzed_runtime PUBLIC ZLIB::ZLIB)
@@ -51,7 +51,7 @@ foreach(harness ${harnesses})
   string(REPLACE _fuzzer "" parser ${name})
   add_executable(${name} ${harness})
   target_link_libraries(${name} PRIVATE $<IF:$<TARGET_EXISTS:fuzzed_${parser}>,fuzzed_${parser},fuzzed_runtime>)
-  target_link_options(${name} PRIVATE -fsanitize=fuzzer -fuse-ld=lld LINKER:--gc-sections)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer -fuse-ld=lld)
   add_dependencies(fuzzers ${name})
 endforeach()
 target_sources(onnx_fuzzer PRIVATE onnx_mutator.cc)

@@ -21,9 +21,6 @@ struct TestBackend : graph::Backend {
   bool wants_chain(graph::Nodes producer, const Value&, graph::Nodes consumer) const override {
     return producer.size() + consumer.size() <= most_chained;
   }
-  double typical_bytes(const Value& value) const override {
-    return static_cast<double>(graph::static_element_count(value.shape()).value_or(0));
-  }
 
   bool channels_last = true;
   std::vector<int64_t> tile;

@@ -77,8 +77,8 @@ def test_inspect() -> None:
 
 @pytest.mark.parametrize("flags", [[], ["--inputs", "in.npz"]])
 def test_bench(flags: list[str]) -> None:
-    result = json.loads(cli("bench", "model.tly", "--json", "--runs", "9", "--threads", "1", *flags).stdout)
-    assert (result["runs"], result["threads"]) == (9, 1)
+    result = json.loads(cli("bench", "model.tly", "--json", "--repeat", "9", "--threads", "1", *flags).stdout)
+    assert (result["repeat"], result["threads"]) == (9, 1)
     assert 0 < result["min_ms"] <= result["median_ms"] <= result["p99_ms"] <= result["max_ms"]
 
 
@@ -87,13 +87,15 @@ def test_bench_takes_the_timing_options(program: str) -> None:
     def bench(flags: str) -> dict:
         return json.loads(cli("bench", "model.tly", "--json", *flags.split(), program=program).stdout)
 
-    result = bench("--repeat 4 --number 3 --cooldown-ms 1 --repeats-to-cooldown 2 --end-to-end --device cpu")
-    assert [result[key] for key in ("runs", "number", "end_to_end", "device")] == [4, 3, True, "cpu0"]
+    result = bench(
+        "--repeat 4 --number 3 --cooldown-interval-ms 1 --repeats-to-cooldown 2 --end-to-end --device cpu"
+    )
+    assert [result[key] for key in ("repeat", "number", "end_to_end", "device")] == [4, 3, True, "cpu0"]
     assert result["load_ms"] > 0 and result["first_call_ms"] > 0
-    result = bench("--runs 1 --min-repeat-ms 2")
+    result = bench("--repeat 1 --min-repeat-ms 2")
     assert (result["mean_ms"] + 1e-6) * result["number"] >= 2
-    assert bench("--seconds 0")["runs"] == 5
-    for flags in "--number 0", "--min-repeat-ms nan", "--cache-flush lots", "--repeats-to-cooldown 2":
+    assert bench("--seconds 0")["repeat"] == 5
+    for flags in "--number 0", "--min-repeat-ms nan", "--cache-flush-bytes lots", "--repeats-to-cooldown 2":
         assert flags.split()[0] in cli("bench", "model.tly", *flags.split(), program=program, status=2).stderr
     assert (
         "compiled for cpu" in cli("bench", "model.tly", "--device", "cuda", program=program, status=3).stderr
@@ -102,19 +104,19 @@ def test_bench_takes_the_timing_options(program: str) -> None:
 
 def test_peak_memory_is_the_models_and_not_the_flushes() -> None:
     def peak(*flags: str) -> float:
-        output = cli("bench", "new.tly", "--json", "--runs", "1", "--warmup", "0", *flags).stdout
+        output = cli("bench", "new.tly", "--json", "--repeat", "1", "--warmup", "0", *flags).stdout
         return json.loads(output)["peak_memory_bytes"] / 2**20
 
     onnx.save(parse("g (float[1] x, int64[1] n) => (float[?] y) { y = Expand(x, n) }"), "model.onnx")
     cli(*COMPILE)
     np.savez("in.npz", x=np.ones(1, np.float32), n=np.array([2**24]))
-    assert 56 < peak("--inputs", "in.npz") - peak("--cache-flush", "128MiB") < 80
+    assert 56 < peak("--inputs", "in.npz") - peak("--cache-flush-bytes", "128MiB") < 80
 
 
 def test_bench_finds_valid_indices() -> None:
     onnx.save(parse("g (float[1] x, int64[n] i) => (float[n] y) { y = Gather(x, i) }"), "model.onnx")
     cli(*COMPILE, "--dim", "n=1..99")
-    assert "i [50]" in cli("bench", "new.tly", "--runs", "1", "--dim", "n=50").stdout
+    assert "i [50]" in cli("bench", "new.tly", "--repeat", "1", "--dim", "n=50").stdout
 
 
 def test_npz_may_be_compressed_fortran_and_big_endian(inputs: Arrays) -> None:

@@ -62,7 +62,7 @@ def test_the_commands_reach_a_board(board, folder, inputs):
     cli("run", "new.tly", "--inputs", "in.npz", "--outputs", "out.npz", *remote)
     assert_scores(np.load("out.npz")["scores"], inputs)
     assert "agrees" in cli("verify", "new.tly", "model.onnx", *remote).stdout
-    assert json.loads(cli("bench", "new.tly", "--runs=2", "--json", *remote).stdout)["runs"] == 2
+    assert json.loads(cli("bench", "new.tly", "--repeat=2", "--json", *remote).stdout)["repeat"] == 2
     report = json.loads(
         cli("profile", "new.tly", "--roofline", "--format=json", "--threads=1", *remote).stdout
     )
@@ -177,7 +177,7 @@ def test_a_variant_can_be_asked_for(on_host):
     assert artifact.load().variant == on_host["cnn"].variant
     assert_same_results(artifact.load(variant=baseline), on_host["cnn"], [images()])
     assert (
-        json.loads(cli("bench", "new.tly", "--runs=1", "--json", "--variant", baseline).stdout)["variant"]
+        json.loads(cli("bench", "new.tly", "--repeat=1", "--json", "--variant", baseline).stdout)["variant"]
         == baseline
     )
     assert "it is for riscv64" in cli("bench", "new.tly", "--variant=sifive-u74", status=3).stderr

@@ -212,7 +212,7 @@ def test_the_commands_take_a_device(gpu: tilery.Device, inputs: Arrays, remote: 
     flags = ["--device", f"{gpu.kind}:0", *remote]
     cli(*RUN, *flags, program="tilery-runner")
     assert_scores(np.load("out.npz")["scores"], inputs)
-    assert json.loads(cli("bench", "gpu.tly", "--json", "--runs=2", *flags).stdout)["device"] == gpu
+    assert json.loads(cli("bench", "gpu.tly", "--json", "--repeat=2", *flags).stdout)["device"] == gpu
     profile = json.loads(cli("profile", "gpu.tly", "--format=json", "--runs=1", *flags).stdout)
     assert {call["Device"] for call in profile["calls"]} == {gpu}
     assert "agrees" in cli("verify", "gpu.tly", "model.onnx", *flags).stdout

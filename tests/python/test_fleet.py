@@ -61,7 +61,11 @@ def board(name: str) -> str:
 def test_each_device_takes_one_measurement_at_a_time(client: distributed.Client) -> None:
     give_resources(client, {"left": 1}, {"right": 1})
     result = tilery.tune(
-        layers(), **OPTIONS, fleet=client, devices={"left": board("left"), "right": board("right")}, trials=8
+        layers(),
+        **OPTIONS,
+        fleet=client,
+        fleet_devices={"left": board("left"), "right": board("right")},
+        trials=8,
     )
     assert [kernel["candidates"] for kernel in result.summary["kernels"]] == [8, 8]
     assert {record["device"].split()[0] for record in records(kind="trial")} == {"left", "right"}
@@ -70,7 +74,7 @@ def test_each_device_takes_one_measurement_at_a_time(client: distributed.Client)
 
     for devices, message in (["third"], "no worker has the resource 'third'"), ("left", "a list of names"):
         with pytest.raises(tilery.InvalidInput, match=message):
-            tilery.tune(layers(), **OPTIONS, fleet=client, devices=devices)
+            tilery.tune(layers(), **OPTIONS, fleet=client, fleet_devices=devices)
 
 
 def test_an_address_is_enough_from_python_and_the_command_line(client, monkeypatch) -> None:
@@ -115,7 +119,7 @@ def test_a_partition_is_measured_on_the_fleet(client: distributed.Client, monkey
 
     give_resources(client, {"left": 1}, {"right": 1})
     wrong = Backend("wrong", [Rule("identity", op("sigmoid", anything()))], implement)
-    where = Measured(fleet=client, devices={"left": board("left"), "right": board("right")})
+    where = Measured(fleet=client, fleet_devices={"left": board("left"), "right": board("right")})
     with pytest.warns(UserWarning, match="the back end 'wrong'.*an output differs"):
         tilery.compile(layers(), **OPTIONS, backends=[wrong], partition=where)
     assert {record["device"].split()[0] for record in records()} == {"left", "right"}
@@ -146,7 +150,7 @@ def test_a_worker_that_dies_is_survived(client: distributed.Client, devices, cap
 
     killer = threading.Thread(target=kill_a_worker_that_measures)
     killer.start()
-    summary = tilery.tune(layers(), **OPTIONS, fleet=client, devices=devices, trials=16).summary
+    summary = tilery.tune(layers(), **OPTIONS, fleet=client, fleet_devices=devices, trials=16).summary
     killer.join()
     assert "has gone, so its jobs go to the others" in caplog.text
     assert [kernel["candidates"] for kernel in summary["kernels"]] == [16, 16] and summary["failures"] == 0

@@ -1,6 +1,7 @@
-"""A folder of src may include only those before it in the top CMakeLists.txt."""
+"""Rules for the layout of src. A folder may include only those before it in the top CMakeLists.txt."""
 
 import re
+from collections import defaultdict
 
 from samples import ROOT
 
@@ -22,3 +23,17 @@ def test_includes_follow_the_order() -> None:
 def test_only_one_folder_includes_llvm() -> None:
     users = {path.parent.name for path in SOURCES if re.search(r"#include <(llvm|lld)[/-]", path.read_text())}
     assert users == {"llvm"}
+
+
+def test_private_names_are_not_repeated_in_a_folder() -> None:
+    """Its sources are compiled in batches, where one file's function could take another file's calls."""
+    definition = r"^(?:struct |class |enum class |(?!using|template|namespace|[_#])\S[^=(){}\n]*[ &*])(\w+)(?:\(| =| ?\{)"
+    homes = defaultdict(set)
+    for path in SOURCES:
+        text = path.read_text()
+        scope = path.relative_to(ROOT / "src").parts[0], *re.findall(r"^namespace (\S+) \{", text, re.M)
+        for private in re.findall(r"^namespace \{$(.*?)^\}  // namespace$", text, re.M | re.S):
+            for name in re.findall(definition, private, re.M):
+                homes[scope, name].add(path.name)
+    assert len(homes) > 1000
+    assert {name: files for (_, name), files in homes.items() if len(files) > 1} == {}

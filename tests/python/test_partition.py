@@ -156,7 +156,7 @@ def with_variants(**options):
 @pytest.mark.filterwarnings("ignore:.*loses the variant 'wrong'")
 def test_variants_are_measured_even_when_every_match_is_taken() -> None:
     with pytest.warns(UserWarning, match="the back end 'toy'.*it loses the variant 'wrong'"):
-        first = compile_measured(with_variants(takes_first_valid=True), "prefer-external")
+        first = compile_measured(with_variants(first_valid=True), "prefer-external")
     assert (first.report["regions"][0]["variant"], first.report["measurements"]) == ("slow", 2)
 
     assert compile_measured(with_variants(), "prefer-external").report["measurements"] == 1

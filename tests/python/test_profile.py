@@ -212,7 +212,7 @@ def test_the_command_writes_every_format(program: str, report: Report) -> None:
         return cli("profile", "model.tly", *flags, program=program).stdout
 
     names = [call["Name"] for call in report.calls]
-    assert [row[0] for row in body_of(output("--no-sort", "--no-sums", "--no-aggregate"))[:-2]] == names
+    assert [row[0] for row in body_of(output("--no-sort", "--no-col-sums", "--no-aggregate"))[:-2]] == names
     assert [row["Name"] for row in csv.DictReader(io.StringIO(output("--format=csv")))] == names
     written = Report.from_json(output("--format=json", "--inputs=in.npz", "--runs=2", "--threads=1"))
     assert [call["Name"] for call in written.calls] == names

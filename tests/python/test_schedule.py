@@ -91,7 +91,7 @@ def test_a_gpu_style_schedule_runs_on_a_cpu(tmp_path: Path) -> None:
     s = te.Schedule(LAYER)
     shared = s.cache_read(C, A, "shared")
     local = s.cache_write(C, "local")
-    s.inline(C)
+    s.compute_inline(C)
     block, thread = s.split("d.i0", 4)
     s.compute_at(local, "d.i1")
     s.compute_at(shared, block)

@@ -34,12 +34,12 @@ auto Refuses(tilery_status status, const std::string& text) {
                                                     testing::Property(&api::Error::what, HasSubstr(text))));
 }
 
-std::vector<float> floats_of(const tilery_tensor& tensor) {
+std::vector<float> floats_of(const tilery_tensor_ref& tensor) {
   const auto* data = static_cast<const float*>(tensor.data);
   return {data, data + tensor.shape[0]};
 }
 
-std::vector<float> floats_of(const api::Array& array) { return floats_of(array.copy_to("cpu").tensor()); }
+std::vector<float> floats_of(const api::Tensor& array) { return floats_of(array.copyto("cpu").ref()); }
 
 class CApiOnGpu : public testing::Test {
  protected:
@@ -53,13 +53,13 @@ class CApiOnGpu : public testing::Test {
     options.device = device;
     return api::Model::load_memory(bytes.data(), bytes.size(), options);
   }
-  api::Array uploaded(size_t input) const { return api::Array::wrap(inputs[input]).copy_to("opencl"); }
+  api::Tensor uploaded(size_t input) const { return api::Tensor::wrap(inputs[input]).copyto("opencl"); }
 
   const std::string bytes = opencl_artifact();
   SampleInputs sample{3};
-  std::vector<tilery_tensor> inputs{{TILERY_FLOAT32, 1, sample.shape.data(), sample.x.data()},
-                                    {TILERY_FLOAT32, 1, sample.shape.data(), sample.y.data()},
-                                    {TILERY_INT64, 1, sample.picks_shape.data(), sample.picks.data()}};
+  std::vector<tilery_tensor_ref> inputs{{TILERY_FLOAT32, 1, sample.shape.data(), sample.x.data()},
+                                        {TILERY_FLOAT32, 1, sample.shape.data(), sample.y.data()},
+                                        {TILERY_INT64, 1, sample.picks_shape.data(), sample.picks.data()}};
 };
 
 TEST_F(CApiOnGpu, CountsAndChoosesDevices) {
@@ -86,19 +86,19 @@ TEST_F(CApiOnGpu, RunsOnTheHostsTensorsAndSurvivesAFailedCheck) {
 }
 
 TEST_F(CApiOnGpu, AnArraysTensorGoesWhereverTheHostsDoes) {
-  const api::Array x = uploaded(0), total = api::Array::empty(TILERY_FLOAT32, {3}, "opencl:0", "host");
-  const api::Array picked = api::Array::empty(TILERY_FLOAT32, {2});
-  x.view(TILERY_FLOAT32, {3});  // another handle to that address comes and goes
-  inputs[0] = x.tensor();
-  load().run_into(inputs, {total.tensor(), picked.tensor()});
+  const api::Tensor x = uploaded(0), total = api::Tensor::empty({3}, TILERY_FLOAT32, "opencl:0", "host");
+  const api::Tensor picked = api::Tensor::empty({2}, TILERY_FLOAT32);
+  x.view({3}, TILERY_FLOAT32);  // another handle to that address comes and goes
+  inputs[0] = x.ref();
+  load().run_into(inputs, {total.ref(), picked.ref()});
   EXPECT_THAT(floats_of(total), ElementsAre(2, 3, 4));
   EXPECT_THAT(floats_of(picked), ElementsAre(30, 10));
-  EXPECT_EQ(api::Array::wrap(x.tensor()).device(), "opencl0");
+  EXPECT_EQ(api::Tensor::wrap(x.ref()).device(), "opencl0");
 
   const std::string for_cpu = SampleArtifact().bytes();
   const api::Model on_cpu = api::Model::load_memory(for_cpu.data(), for_cpu.size());
   EXPECT_THAT(floats_of(on_cpu.run(inputs)[0]), ElementsAre(2, 3, 4));
-  const std::vector outputs{total.tensor(), picked.tensor()};
+  const std::vector outputs{total.ref(), picked.ref()};
   EXPECT_THAT([&] { on_cpu.run_into(inputs, outputs); },
               Refuses(TILERY_INVALID_INPUT, "is on opencl0, but the model runs on cpu0"));
 }
@@ -106,17 +106,17 @@ TEST_F(CApiOnGpu, AnArraysTensorGoesWhereverTheHostsDoes) {
 TEST_F(CApiOnGpu, AnExecutorKeepsItsTensorsOnTheDevice) {
   api::Executor executor(load());
   executor.set_input_zero_copy(0, uploaded(0));
-  executor.set_input(1, uploaded(1).tensor());
+  executor.set_input(1, uploaded(1).ref());
   executor.set_input(2, inputs[2]);
   executor.run();
-  const api::Array first = executor.get_output(0);
+  const api::Tensor first = executor.get_output(0);
   EXPECT_EQ(first.device(), "opencl0");
   executor.set_input_zero_copy(0, first);
   executor.run();
   EXPECT_THAT(floats_of(first), ElementsAre(2, 3, 4));
   EXPECT_THAT(floats_of(executor.get_output(0)), ElementsAre(4, 5, 6));
   EXPECT_GT(executor.benchmark().median, 0);
-  EXPECT_THAT([&] { executor.set_input_zero_copy(0, api::Array::wrap(inputs[0])); },
+  EXPECT_THAT([&] { executor.set_input_zero_copy(0, api::Tensor::wrap(inputs[0])); },
               Refuses(TILERY_INVALID_INPUT, "is on cpu0, but the model runs on opencl0"));
   EXPECT_THAT([&] { first.to_dlpack(); }, Refuses(TILERY_UNSUPPORTED, "copy through the CPU"));
 }

@@ -12,9 +12,9 @@ class CApi : public testing::Test {
   const std::string bytes = SampleArtifact().bytes();
   const api::Model model = api::Model::load_memory(bytes.data(), bytes.size());
   SampleInputs sample{3};
-  std::vector<tilery_tensor> inputs{{TILERY_FLOAT32, 1, sample.shape.data(), sample.x.data()},
-                                    {TILERY_FLOAT32, 1, sample.shape.data(), sample.y.data()},
-                                    {TILERY_INT64, 1, sample.picks_shape.data(), sample.picks.data()}};
+  std::vector<tilery_tensor_ref> inputs{{TILERY_FLOAT32, 1, sample.shape.data(), sample.x.data()},
+                                        {TILERY_FLOAT32, 1, sample.shape.data(), sample.y.data()},
+                                        {TILERY_INT64, 1, sample.picks_shape.data(), sample.picks.data()}};
 };
 
 TEST_F(CApi, DescribesTheModel) {
@@ -46,8 +46,8 @@ TEST_F(CApi, OutputsOutliveTheModel) {
 TEST_F(CApi, RunsIntoTheCallersMemoryWithoutAllocating) {
   std::array<float, 3> total{};
   std::array<float, 2> picked{};
-  const std::vector<tilery_tensor> outputs{{TILERY_FLOAT32, 1, sample.shape.data(), total.data()},
-                                           {TILERY_FLOAT32, 1, sample.picks_shape.data(), picked.data()}};
+  const std::vector<tilery_tensor_ref> outputs{{TILERY_FLOAT32, 1, sample.shape.data(), total.data()},
+                                               {TILERY_FLOAT32, 1, sample.picks_shape.data(), picked.data()}};
   model.run_into(inputs, outputs);
   const size_t before = allocation_count();
   model.run_into(inputs, outputs);
@@ -91,17 +91,17 @@ TEST_F(CApi, OptionsMayGrow) {
 
 TEST_F(CApi, AnExecutorOutlivesItsModelAndItsArrays) {
   api::Executor executor(api::Model::load_memory(bytes.data(), bytes.size()));
-  executor.set_input_zero_copy(executor.input_index("x"), api::Array::wrap(inputs[0]));
+  executor.set_input_zero_copy(executor.input_index("x"), api::Tensor::wrap(inputs[0]));
   executor.set_input(1, inputs[1]);
   executor.set_input(2, inputs[2]);
-  executor.set_output_zero_copy(0, api::Array::empty(TILERY_FLOAT32, {4}).view(TILERY_FLOAT32, {3}, 4));
+  executor.set_output_zero_copy(0, api::Tensor::empty({4}, TILERY_FLOAT32).view({3}, TILERY_FLOAT32, 4));
   executor.run();
 
   std::array<float, 3> total{};
-  api::Array::wrap({TILERY_FLOAT32, 1, sample.shape.data(), total.data()})
-      .copy_from(executor.get_output(executor.output_index("total")));
+  api::Tensor::wrap({TILERY_FLOAT32, 1, sample.shape.data(), total.data()})
+      .copyfrom(executor.get_output(executor.output_index("total")));
   EXPECT_THAT(total, testing::ElementsAre(2, 3, 4));
-  EXPECT_EQ(executor.get_input(0).tensor().data, sample.x.data());
+  EXPECT_EQ(executor.get_input(0).ref().data, sample.x.data());
   EXPECT_EQ(executor.get_output(1).device(), "cpu0");
   EXPECT_THAT([&] { executor.input_index("z"); },
               testing::ThrowsMessage<api::Error>(HasSubstr("'x', 'y', 'picks'")));
@@ -113,18 +113,18 @@ TEST_F(CApi, AnExecutorOutlivesItsModelAndItsArrays) {
 TEST_F(CApi, WrappedMemoryIsReleasedOnceByItsLastHolder) {
   int releases = 0;
   const auto release = [](void* count) { ++*static_cast<int*>(count); };
-  tilery_array* array = nullptr;
-  ASSERT_EQ(tilery_array_wrap(inputs.data(), release, &releases, &array), TILERY_OK);
-  DLManagedTensorVersioned* managed = api::Array(array).to_dlpack();
+  tilery_tensor* array = nullptr;
+  ASSERT_EQ(tilery_tensor_wrap(inputs.data(), release, &releases, &array), TILERY_OK);
+  DLManagedTensorVersioned* managed = api::Tensor(array).to_dlpack();
   EXPECT_EQ(releases, 0);
-  EXPECT_EQ(api::Array::from_dlpack(managed).tensor().data, sample.x.data());
+  EXPECT_EQ(api::Tensor::from_dlpack(managed).ref().data, sample.x.data());
   EXPECT_EQ(releases, 1);
 
   inputs[0].data = reinterpret_cast<char*>(sample.x.data()) + 1;
-  EXPECT_EQ(tilery_array_wrap(inputs.data(), release, &releases, &array), TILERY_INVALID_INPUT);
+  EXPECT_EQ(tilery_tensor_wrap(inputs.data(), release, &releases, &array), TILERY_INVALID_INPUT);
   EXPECT_EQ(array, nullptr);
   EXPECT_EQ(releases, 2);
-  EXPECT_EQ(tilery_array_empty(TILERY_BOOL, 0, nullptr, "cuda", nullptr, &array), TILERY_UNSUPPORTED);
+  EXPECT_EQ(tilery_tensor_empty(TILERY_BOOL, 0, nullptr, "cuda", nullptr, &array), TILERY_UNSUPPORTED);
 }
 
 TEST_F(CApi, Benchmarks) {

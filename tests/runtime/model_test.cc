@@ -11,7 +11,7 @@ namespace {
 using enum ErrorKind;
 using testing::ElementsAre;
 
-bool gives_right_answer(const Model& model, int64_t n) {
+bool runs_right(const Model& model, int64_t n) {
   SampleInputs inputs(n);
   const std::vector<Tensor> outputs = model.run(inputs.views);
   for (float& element : inputs.x) element += 2;
@@ -22,7 +22,7 @@ bool gives_right_answer(const Model& model, int64_t n) {
 TEST(Model, RunsAtAnySizeOnAnyNumberOfThreads) {
   for (const int threads : {0, 1, 3}) {
     const Model model(SampleArtifact().open(), {.threads = threads});
-    for (const int64_t n : {7, 0, 1, 1000}) EXPECT_TRUE(gives_right_answer(model, n)) << threads << " " << n;
+    for (const int64_t n : {7, 0, 1, 1000}) EXPECT_TRUE(runs_right(model, n)) << threads << " " << n;
   }
 }
 
@@ -31,7 +31,7 @@ TEST(Model, ServesEightCallersAtOnce) {
   std::vector<std::jthread> callers(8);
   for (int caller = 0; caller < 8; ++caller) {
     callers[caller] = std::jthread([&, caller] {
-      for (int i = 0; i < 100; ++i) EXPECT_TRUE(gives_right_answer(model, 100 * caller + i));
+      for (int i = 0; i < 100; ++i) EXPECT_TRUE(runs_right(model, 100 * caller + i));
     });
   }
 }
@@ -45,8 +45,8 @@ TEST(Model, SharesThePoolWithModelsThatComeAndGo) {
     callers[caller] = std::jthread([&, caller] {
       for (int64_t i = 0; i < 20; ++i) {
         const Model passing(artifact, {.threads = caller % 3});
-        EXPECT_TRUE(gives_right_answer(passing, 50 * i));
-        EXPECT_TRUE(gives_right_answer(lasting[(caller + i) % 2], 40 * i + caller));
+        EXPECT_TRUE(runs_right(passing, 50 * i));
+        EXPECT_TRUE(runs_right(lasting[(caller + i) % 2], 40 * i + caller));
       }
     });
   }
@@ -119,7 +119,7 @@ TEST(Model, SaysWhatIsWrongWithAnInput) {
   EXPECT_THAT(running(3, [](auto& in) { in.picks[1] = 3; }),
               FailsWith(InvalidInput, "node 'lookup': an index is out of range"));
   EXPECT_THAT([&] { model.run({}); }, FailsWith(InvalidInput, "takes 3 inputs"));
-  EXPECT_TRUE(gives_right_answer(model, 3));
+  EXPECT_TRUE(runs_right(model, 3));
 }
 
 TEST(Model, MatchesInputsByName) {

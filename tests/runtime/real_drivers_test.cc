@@ -56,7 +56,7 @@ void main() {
   if (i < count.x) to[i] += tile[7 - thread] + bias.y + bias.x;
 })";
 
-std::vector<int32_t> counting(size_t count) {
+std::vector<int32_t> first_integers(size_t count) {
   std::vector<int32_t> numbers(count);
   std::iota(numbers.begin(), numbers.end(), -5);
   return numbers;
@@ -118,9 +118,9 @@ class Driver : public testing::TestWithParam<std::string> {
 
   void expect_to_work() const {
     const auto loaded = gpu->load(code);
-    const Tensor from = uploaded(counting(21)), to = zeros(21);
+    const Tensor from = uploaded(first_integers(21)), to = zeros(21);
     launch(*gpu->new_stream(), *loaded, to, from);  // for which the stream's destructor waits
-    EXPECT_EQ(downloaded(to), mirrored(counting(21)));
+    EXPECT_EQ(downloaded(to), mirrored(first_integers(21)));
   }
 
   auto loading(const std::function<void(GpuCode&)>& change) const {
@@ -159,7 +159,7 @@ TEST_P(Driver, CopiesAnySizeAtAnyOffset) {
 }
 
 TEST_P(Driver, CopiesBetweenRangesThatOverlap) {
-  const Tensor tensor = uploaded(counting(4));
+  const Tensor tensor = uploaded(first_integers(4));
   gpu->copy(tensor.bytes().data() + 4, tensor.bytes().data(), 12);
   EXPECT_THAT(downloaded(tensor), testing::ElementsAre(-5, -5, -4, -3));
 }
@@ -177,23 +177,23 @@ TEST_P(Driver, LaunchesAnyNumberOfBlocks) {
   constexpr size_t kMoreThanOneRowOfBlocks = 65'537 * kThreads + 3;
   const auto loaded = gpu->load(code);
   for (const size_t count : std::to_array<size_t>({0, 1, 8, 77, kMoreThanOneRowOfBlocks})) {
-    const Tensor from = uploaded(counting(count)), to = zeros(count);
+    const Tensor from = uploaded(first_integers(count)), to = zeros(count);
     const auto stream = gpu->new_stream();
     launch(*stream, *loaded, to, from, (int64_t{-3} << 32) + 10);
     gpu->synchronize();
-    EXPECT_TRUE(downloaded(to) == mirrored(counting(count), 1, 7)) << count;
+    EXPECT_TRUE(downloaded(to) == mirrored(first_integers(count), 1, 7)) << count;
   }
 }
 
 TEST_P(Driver, AGridTakesOffsetsHostMemoryAndNullBuffers) {
   constexpr size_t kSkipped = kGpuAlignment / sizeof(int32_t);
   const auto loaded = gpu->load(code);
-  const Tensor from = uploaded(counting(13), kHostScope), whole = zeros(kSkipped + 13);
+  const Tensor from = uploaded(first_integers(13), kHostScope), whole = zeros(kSkipped + 13);
   const auto stream = gpu->new_stream();
   stream->launch(*loaded, 0, 1, std::array<void*, 2>{}, std::array<int64_t, 2>{});
   launch(*stream, *loaded, whole.reinterpret(DType::Int32, from.shape(), kGpuAlignment), from);
   stream->synchronize();
-  std::vector<int32_t> expected = mirrored(counting(13));
+  std::vector<int32_t> expected = mirrored(first_integers(13));
   expected.insert(expected.begin(), kSkipped, 0);
   EXPECT_EQ(downloaded(whole), expected);
 }
@@ -220,18 +220,18 @@ TEST_P(Driver, ThreadsShareLoadedCode) {
   std::vector<std::jthread> threads;
   for (int32_t bias = 0; bias < 3; ++bias) {
     threads.emplace_back([&, bias] {
-      const Tensor from = uploaded(counting(19)), to = zeros(19);
+      const Tensor from = uploaded(first_integers(19)), to = zeros(19);
       const auto stream = gpu->new_stream();
       for (int i = 0; i < 20; ++i) launch(*stream, *loaded, to, from, bias);
       stream->synchronize();
-      EXPECT_EQ(downloaded(to), mirrored(counting(19), 20, bias));
+      EXPECT_EQ(downloaded(to), mirrored(first_integers(19), 20, bias));
     });
   }
 }
 
 TEST_P(Driver, ATimerWaitsAndCountsSeconds) {
   const auto loaded = gpu->load(code);
-  const Tensor from = uploaded(counting(50'000)), to = zeros(50'000);
+  const Tensor from = uploaded(first_integers(50'000)), to = zeros(50'000);
   const auto stream = gpu->new_stream();
   for (int32_t turn = 1; turn <= 2; ++turn) {
     const double start = wall_clock().now();
@@ -241,7 +241,7 @@ TEST_P(Driver, ATimerWaitsAndCountsSeconds) {
     });
     EXPECT_GT(seconds, 1e-7);
     EXPECT_LE(seconds, wall_clock().now() - start);
-    EXPECT_TRUE(downloaded(to) == mirrored(counting(50'000), 2 * turn));
+    EXPECT_TRUE(downloaded(to) == mirrored(first_integers(50'000), 2 * turn));
   }
   EXPECT_GE(stream->time([] {}), 0);
 }
@@ -308,7 +308,7 @@ TEST_P(Driver, AFailedCompileShowsTheLog) {
 }
 
 TEST_P(Driver, AForkedChildIsRefusedAndHarmsNothing) {
-  Tensor tensor = uploaded(counting(3));
+  Tensor tensor = uploaded(first_integers(3));
   const pid_t child = fork();
   if (child == 0) {
     const bool is_refused = testing::Value([&] { downloaded(tensor); }, FailsWith(Unsupported, "forked"));
@@ -318,7 +318,7 @@ TEST_P(Driver, AForkedChildIsRefusedAndHarmsNothing) {
   int status = -1;
   ASSERT_EQ(waitpid(child, &status, 0), child);
   EXPECT_EQ(status, 0);
-  EXPECT_EQ(downloaded(tensor), counting(3));
+  EXPECT_EQ(downloaded(tensor), first_integers(3));
 }
 
 INSTANTIATE_TEST_SUITE_P(Real, Driver, testing::Values("opencl", "vulkan"),

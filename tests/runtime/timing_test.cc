@@ -36,12 +36,11 @@ class Timing : public testing::Test, public Clock {
   std::string log;
 };
 
-TEST_F(Timing, CountsCallsAndTheDeviceButNotThePreparation) {
+TEST_F(Timing, CountsCallsButNotThePreparation) {
   const Timings timings =
-      measure({.call = step('c', 2), .synchronize = step('s', 3), .before_repeat = step('r', 100)},
-              {.number = 3, .repeat = 2});
-  EXPECT_EQ(log, "crscccsrscccs");
-  EXPECT_THAT(timings.results, ElementsAre(3, 3));
+      measure({.call = step('c', 2), .before_repeat = step('r', 100)}, {.number = 3, .repeat = 2});
+  EXPECT_EQ(log, "crcccrccc");
+  EXPECT_THAT(timings.results, ElementsAre(2, 2));
 }
 
 TEST_F(Timing, PreparesEveryCallOutsideItsTime) {

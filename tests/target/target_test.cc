@@ -71,6 +71,11 @@ TEST(CpuTarget, FeaturesDecideTheVectors) {
   EXPECT_THAT(cpu_named("llvm -mcpu=neoverse-v1").cpu.features, Not(Contains("sve")));
 }
 
+TEST(CpuTarget, FeaturesOutweighAMisleadingName) {
+  EXPECT_EQ(cpu_named("llvm -mcpu=rocketlake").hardware.passes_per_vector, 2);
+  EXPECT_EQ(cpu_named("llvm -mcpu=rocketlake -mattr=+avx512fp16").hardware.passes_per_vector, 1);
+}
+
 TEST(CpuTarget, SizesReachTheRules) {
   const Hardware hardware =
       cpu_named("llvm -num-cores=8 -l1_cache_size_bytes=2048 -l2_cache_size_bytes=4096").hardware;

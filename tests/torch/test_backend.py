@@ -7,7 +7,7 @@ import transformers
 from torch import nn
 
 import tilery
-from tilery import torch_backend
+from tilery import _torch_backend
 
 
 @pytest.fixture(autouse=True)
@@ -19,7 +19,7 @@ def artifacts(monkeypatch):
         made.append(tilery.compile(*arguments, **options))
         return made[-1]
 
-    monkeypatch.setattr(torch_backend, "compile", compile_and_keep)
+    monkeypatch.setattr(_torch_backend, "compile", compile_and_keep)
     torch.compiler.reset()
     torch.manual_seed(0)
     with torch.no_grad():

@@ -74,7 +74,7 @@ class Search : public testing::Test {
   }
 
   std::vector<records::Record> stored(size_t kernel, records::Record::Kind kind) const {
-    const records::Database database(options_.database);
+    const records::Database database(options_.db);
     std::vector<records::Record> found;
     std::ranges::copy_if(database.about(records::kernel_key(bench().kernels()[kernel].reference), target_),
                          std::back_inserter(found),
@@ -83,7 +83,7 @@ class Search : public testing::Test {
   }
 
   int winners() const {
-    const records::Database database(options_.database);
+    const records::Database database(options_.db);
     return static_cast<int>(std::ranges::count_if(bench().kernels(), [&](const driver::Kernel& kernel) {
       return database.winner(records::kernel_key(kernel.reference), target_) != nullptr;
     }));
@@ -159,7 +159,7 @@ TEST_F(Search, FindsTheOneCandidateThatBreaksABuild) {
     if (std::ranges::none_of(job.variants[0], is_broken)) return std::nullopt;
     return failed(job, stage::kBuild, internal_error("no such register"));
   };
-  options_.stops_at_first_valid = true;
+  options_.first_valid = true;
   const Summary summary = run(100);
   EXPECT_EQ(summary.failures, 1);
   const records::Record failure = stored(1, records::Record::Kind::Failure).at(0);

@@ -23,9 +23,6 @@ class Backend final : public graph::Backend {
   std::vector<int64_t> winograd_tile(const graph::Node&) const override { return {}; }
   bool wants_tables() const override { return true; }
   bool wants_chain(graph::Nodes, const graph::Value&, graph::Nodes) const override { return false; }
-  double typical_bytes(const graph::Value& value) const override {
-    return size_in_bytes(value.dtype()) * loop::typical(element_count(value.shape()));
-  }
 };
 
 // Stores no more than a few sums and one window of a convolution's input.

@@ -58,10 +58,7 @@ Lowered lower(Function scheduled, const PassObserver& observe) {
   resolve_marks(scheduled.body);
   make_serial(scheduled.body);
   Lowered lowered = flatten(std::move(scheduled), Processor::Microcontroller);
-  const auto run = [&](std::string_view name, void (*pass)(Body&)) {
-    pass(lowered.function.body);
-    if (observe) observe(name, lowered.function);
-  };
+  const PassRunner run(lowered.function, observe);
   run("hoist-conditions", [](Body& body) { expand_loops(body, hoist_condition); });
   run("simplify", simplify_loops);
   run("widen-short-floats", [](Body& body) { widen_short_floats(body); });

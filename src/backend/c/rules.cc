@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "backend/c/backend.h"
+#include "backend/c/vector_loops.h"
 #include "backend/cpu/rules.h"
 #include "backend/inline_maps.h"
 #include "backend/packing.h"
@@ -24,7 +25,6 @@ namespace step = loop::step;
 
 // With their pointers, these fill the registers.
 constexpr int64_t kSumsInRegisters = 4;
-constexpr int64_t kLanes = 4;
 // Vectors sum in memory, and a longer group tests for padding less often.
 constexpr int64_t kLongestGroup = 64;
 

@@ -19,12 +19,6 @@ using expr::Op;
 using fmt::format;
 using source::ExpressionPrinter;
 
-constexpr int64_t kLanes = 4;
-
-bool has_checks(const Expr& e) {
-  return any_node(e, [](const Expr& part) { return part.op() == Op::Checked; });
-}
-
 bool is_contiguous(const Expr& load, const For& loop) {
   return load.op() == Op::Load && !has_checks(load) && stride_of(load.operand(0), loop.variable) == Expr(1);
 }

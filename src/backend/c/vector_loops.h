@@ -10,6 +10,8 @@
 
 namespace tilery::c {
 
+constexpr int64_t kLanes = 4;  // of int32, in an MVE vector
+
 // For sums of products of contiguous bytes, `run` bytes at a time.
 std::optional<loop::Body> print_dot_products(source::ExpressionPrinter& out, const loop::For& loop,
                                              int64_t run);

@@ -20,7 +20,6 @@ class Backend final : public graph::Backend {
   std::vector<int64_t> winograd_tile(const graph::Node& conv) const override;
   DType factor_type() const override { return hardware_.multiplies_pairs ? DType::Int16 : DType::Int32; }
   bool wants_chain(graph::Nodes producer, const graph::Value& between, graph::Nodes consumer) const override;
-  double typical_bytes(const graph::Value& value) const override;
 
  private:
   target::Hardware hardware_;

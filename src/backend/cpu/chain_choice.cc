@@ -26,7 +26,7 @@ struct Census {
   int anchors() const { return products + windows + others; }
 };
 
-Census take_census(graph::Nodes nodes, const Backend& backend) {
+Census take_census(graph::Nodes nodes) {
   Census census;
   for (const Node* node : nodes) {
     const graph::Structure structure = node->op.structure();
@@ -34,7 +34,7 @@ Census take_census(graph::Nodes nodes, const Backend& backend) {
     census.rows += structure == graph::Structure::Reduction ? 1 : 0;
     census.windows += structure == graph::Structure::Window ? 1 : 0;
     if (structure != graph::Structure::Contraction) continue;
-    if (node->inputs[1].is_weight()) census.weight_bytes += backend.typical_bytes(node->inputs[1]);
+    if (node->inputs[1].is_weight()) census.weight_bytes += typical_bytes(node->inputs[1]);
     const auto* conv = node->op.as<ops::Conv>();
     if (conv && conv->groups > 1 && node->inputs[1].shape()[1] == 1) {
       ++census.windows;
@@ -48,15 +48,9 @@ Census take_census(graph::Nodes nodes, const Backend& backend) {
 
 }  // namespace
 
-double Backend::typical_bytes(const graph::Value& value) const {
-  double bytes = size_in_bytes(value.dtype());
-  for (const Expr& size : value.shape()) bytes *= typical(size);
-  return bytes;
-}
-
 bool Backend::wants_chain(graph::Nodes producer, const graph::Value& between, graph::Nodes consumer) const {
-  const Census first = take_census(producer, *this);
-  const Census second = take_census(consumer, *this);
+  const Census first = take_census(producer);
+  const Census second = take_census(consumer);
   if (first.must_stay_alone || second.must_stay_alone || first.anchors() + second.anchors() > kMostAnchors ||
       producer.size() + consumer.size() > kMostNodes) {
     return false;

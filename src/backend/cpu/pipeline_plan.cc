@@ -10,14 +10,14 @@ namespace tilery::cpu {
 namespace {
 
 constexpr double kCyclesPerBarrier = 3000;
-constexpr double kCyclesPerTask = 200;
+constexpr double kCyclesPerPipelineTask = 200;
 constexpr double kUnhiddenByPrefetch = 0.3;
 // The share of L2 that a task can fill before it starts to lose what it put there.
 constexpr double kUsableL2 = 0.45;
 // The last cache is shared with other buffers, other cores, and often other machines.
 constexpr double kLargestInL3 = 4e6;
 // Stages of their own can be tiled more freely than the estimates allow for.
-constexpr double kLeastGain = 1.02;
+constexpr double kLeastPipelineGain = 1.02;
 constexpr double kRiskOfSymbolicSize = 1.15;
 // A whole matrix of scores fits the cache at the typical length, and may not fit the memory at another.
 constexpr double kRiskOfWholeScores = 2;
@@ -51,7 +51,7 @@ class Planner {
     std::vector<Way> ways{{std::nullopt, 0}};
     auto is_stored = [&](const Stage& stage) { return !graph_.is_never_stored(stage.block.output); };
     if (std::ranges::count_if(graph_.stages(), is_stored) < 2) return ways;
-    for (const Stage& stage : graph_.stages()) ways[0].cycles += cycles_alone(stage) / kLeastGain;
+    for (const Stage& stage : graph_.stages()) ways[0].cycles += cycles_alone(stage) / kLeastPipelineGain;
     if (std::ranges::any_of(graph_.stages(), [&](const Stage& stage) { return is_scores(stage); }))
       ways[0].cycles *= kRiskOfWholeScores;
     for (int axis = 0; axis + 1 < std::ssize(last_.spatial); ++axis) {
@@ -167,7 +167,7 @@ class Planner {
 
     Needs needs{{last_.output, task}};
     std::vector<Buffer> kept;  // in the worker's own memory
-    double inside = kCyclesPerTask;
+    double inside = kCyclesPerPipelineTask;
     double outside = kCyclesPerBarrier;
     double risk = 1;
     auto is_member = [&](const std::string& name) {

@@ -14,11 +14,11 @@ namespace {
 // To load, transform and store one vector of one point, along one axis.
 constexpr double kCyclesPerPoint = 2;
 // The estimates are rough, and the direct algorithm is exact about NaN.
-constexpr double kLeastGain = 1.1;
+constexpr double kLeastWinogradGain = 1.1;
 constexpr double kFewestChannels = 8;
 
 // The time of one core, with all cores sharing the memory's bandwidth.
-double estimate(const graph::Node& conv, const std::vector<int64_t>& tile, const Hardware& hardware) {
+double cycles_with_tile(const graph::Node& conv, const std::vector<int64_t>& tile, const Hardware& hardware) {
   const ops::Window& window = conv.op.as<ops::Conv>()->window;
   const graph::Shape& result = conv.results[0].shape();
   const double inputs = typical(conv.inputs[1].shape()[1]);
@@ -64,10 +64,11 @@ std::vector<int64_t> Backend::winograd_tile(const graph::Node& conv) const {
   }
 
   std::vector<int64_t> best;
-  double least = estimate(conv, std::vector<int64_t>(slides.size(), 1), hardware_) / kLeastGain;
+  double least =
+      cycles_with_tile(conv, std::vector<int64_t>(slides.size(), 1), hardware_) / kLeastWinogradGain;
   // Rounding errors multiply from axis to axis.
   for (const std::vector<int64_t>& tile : slides.size() <= 2 ? tiles : decltype(tiles)()) {
-    if (const double cycles = estimate(conv, tile, hardware_); cycles < least) {
+    if (const double cycles = cycles_with_tile(conv, tile, hardware_); cycles < least) {
       least = cycles;
       best = tile;
     }

@@ -74,10 +74,4 @@ bool Backend::wants_chain(graph::Nodes producer, const graph::Value&, graph::Nod
   return scores_meet_softmax || softmax_meets_values;
 }
 
-double Backend::typical_bytes(const graph::Value& value) const {
-  double bytes = size_in_bytes(value.dtype());
-  for (const expr::Expr& size : value.shape()) bytes *= loop::typical(size);
-  return bytes;
-}
-
 }  // namespace tilery::gpu

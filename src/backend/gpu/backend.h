@@ -18,7 +18,6 @@ class Backend final : public graph::Backend {
   std::vector<int64_t> winograd_tile(const graph::Node&) const override { return {}; }
   // Only the parts of attention.
   bool wants_chain(graph::Nodes producer, const graph::Value& between, graph::Nodes consumer) const override;
-  double typical_bytes(const graph::Value& value) const override;
 
  private:
   target::GpuTarget target_;

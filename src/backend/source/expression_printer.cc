@@ -60,10 +60,6 @@ std::string_view function_of(Op op) {
   }
 }
 
-bool has_check(const Expr& e) {
-  return any_node(e, [](const Expr& part) { return part.op() == Op::Checked; });
-}
-
 }  // namespace
 
 // A text that starts with a bracket is all within it.
@@ -236,7 +232,7 @@ ExpressionPrinter::Value ExpressionPrinter::load(const Expr& e) {
   const DType stored = e.dtype() == DType::Bool ? DType::UInt8 : held_as(e.dtype());
   const std::string element = format("{}[{}]", arrays.at(e.buffer()), index_into(e.buffer(), e.operand(0)));
   // A thread that has failed goes on, since others may wait for it.
-  return {has_check(e) && !language_.returns_on_failure
+  return {expr::has_checks(e) && !language_.returns_on_failure
               ? format("(has_failed ? {}(0) : {})", type_name(stored), element)
               : element,
           stored};
@@ -245,10 +241,7 @@ ExpressionPrinter::Value ExpressionPrinter::load(const Expr& e) {
 ExpressionPrinter::Value ExpressionPrinter::branch(const Expr& e) {
   const DType type = type_of(e);
   const std::string condition = value(e.operand(0)).text;
-  const auto can_fail = [](const Expr& arm) {
-    return any_node(arm, [](const Expr& part) { return part.op() == Op::Load || part.op() == Op::Checked; });
-  };
-  if (e.op() == Op::Select || std::ranges::none_of(e.operands().subspan(1), can_fail)) {
+  if (e.op() == Op::Select || std::ranges::none_of(e.operands().subspan(1), expr::can_fail)) {
     const std::string chosen = print(e.operand(1), type);
     return {format("({} ? {} : {})", condition, chosen, print(e.operand(2), type)), type};
   }

@@ -24,7 +24,7 @@ AluChain::Step with_immediate(AluOp op, int64_t immediate) {
   return {op, immediate};
 }
 
-AluChain shifted(const Expr& value) {
+AluChain shift_chain(const Expr& value) {
   AluChain chain = chain_of(value.operand(0));
   const int64_t count = value.operand(1).as_integer().value_or(-1);
   if (count < 0 || count >= kWordBits)
@@ -65,7 +65,7 @@ AluChain chain_of(const Expr& value) {
     case Op::Min: return combined(value, AluOp::Min);
     case Op::Max: return combined(value, AluOp::Max);
     case Op::ShiftLeft:
-    case Op::ShiftRight: return shifted(value);
+    case Op::ShiftRight: return shift_chain(value);
     default:
       throw invalid_input("the ALU has min, max, +, * and shifts, and cannot compute {}", to_string(value));
   }

@@ -25,7 +25,6 @@ class Backend final : public graph::Backend {
     return host_.winograd_tile(conv);
   }
   bool wants_chain(graph::Nodes, const graph::Value&, graph::Nodes) const override { return false; }
-  double typical_bytes(const graph::Value& value) const override { return host_.typical_bytes(value); }
 
  private:
   runtime::vta::Config config_;

@@ -35,8 +35,7 @@ class Lowerer {
   Lowerer(loop::Function& function, const target::VtaTarget& target)
       : function_(function), target_(target), parameters_(concatenated(function.inputs, function.outputs)) {
     const Memories memories = memories_of(function);
-    for (const loop::Location& block : locate_all(
-             function.body, [](const loop::Stmt& stmt) { return stmt.as<loop::Block>() != nullptr; })) {
+    for (const loop::Location& block : locate_blocks(function.body)) {
       Nest nest = read_nest(block, function, memories, target.config);
       nests_.emplace(nest.head, std::move(nest));
     }

@@ -2,6 +2,7 @@
 
 #include "backend/c/spelling.h"
 #include "driver/emit/files.h"
+#include "driver/library.h"
 #include "support/error.h"
 #include "support/version.h"
 #include "target/parse.h"
@@ -93,12 +94,7 @@ Report emit(const ModelSource& source, const CompileOptions& options, EmitKind k
   files[model.name + ".h"] = banner + header_of(model);
   files[model.name + ".json"] = manifest_of(model);
 
-  for (const auto& [name, contents] : files) {
-    const std::filesystem::path path = folder / name;
-    if (std::filesystem::create_directories(path.parent_path(), error); error)
-      throw invalid_input("cannot make the folder '{}': {}", path.parent_path().string(), error.message());
-    write_file(path, contents);
-  }
+  for (const auto& [name, contents] : files) write_file_and_folders(folder / name, contents);
   return std::move(model.report);
 }
 

@@ -35,8 +35,8 @@ Sample run_here(const StandaloneModel& model, const ModelSource& source, Compile
   options.targets = {"llvm"};
   options.winograd = false;
   options.progress = {};
-  options.dump_directory.clear();
-  options.database.clear();
+  options.dump.clear();
+  options.db.clear();
   options.partition = {};
   File file = File::in_memory("example");
   compile(source, options, file);

@@ -1,6 +1,6 @@
-#include <nlohmann/json.hpp>
 
 #include "driver/emit/files.h"
+#include "support/json.h"
 #include "support/lists.h"
 #include "support/version.h"
 
@@ -66,7 +66,7 @@ std::string manifest_of(const StandaloneModel& model) {
                   {"scratch_bytes", model.scratch_bytes},
                   {"messages", model.messages},
                   {"kernels", kernels}};
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return indented_text(json);
 }
 
 }  // namespace tilery::driver

@@ -18,7 +18,6 @@ namespace {
 
 using api::backends::Region;
 using api::backends::Source;
-using api::backends::Tensor;
 using graph::Values;
 using Implementation = Implementer::Implementation;
 
@@ -32,7 +31,7 @@ __attribute__((weak, visibility("hidden"))) int atexit(void (*function)(void)) {
 }
 )";
 
-std::string text_of(const Source& source) {
+std::string source_key(const Source& source) {
   return fmt::format("{} {}\n{}", source.format, source.flags, source.text);
 }
 
@@ -55,7 +54,7 @@ void require_function(const graph::ExternalCode& code, const std::string& name) 
 }
 
 void check_layouts(const Implementation& made) {
-  const std::vector<Tensor> buffers = concatenated(made.region.inputs, made.region.outputs);
+  const std::vector<api::backends::Tensor> buffers = concatenated(made.region.inputs, made.region.outputs);
   for (const auto& [id, order] : made.module.layouts) {
     if (id < 0 || id >= std::ssize(buffers))
       throw invalid_input("it gives a layout to tensor {}, which is no input or output", id);
@@ -64,7 +63,7 @@ void check_layouts(const Implementation& made) {
   }
 }
 
-graph::TensorType type_of(const Tensor& workspace, const graph::Shape& dims) {
+graph::TensorType type_of(const api::backends::Tensor& workspace, const graph::Shape& dims) {
   const std::optional<DType> dtype = dtype_named(workspace.dtype);
   if (!dtype) throw invalid_input("a workspace has the unknown type '{}'", workspace.dtype);
   graph::TensorType type{*dtype};
@@ -84,7 +83,8 @@ Values add_call(graph::Builder& g, const Implementation& made, const Values& inp
                        .backend = made.selected->backend.name,
                        .device = to_string(made.selected->device),
                        .code = made.code};
-  for (const Tensor& workspace : made.module.workspaces) call.workspaces.push_back(type_of(workspace, dims));
+  for (const api::backends::Tensor& workspace : made.module.workspaces)
+    call.workspaces.push_back(type_of(workspace, dims));
   return g.add_node(call, inputs);
 }
 
@@ -101,7 +101,7 @@ auto within(const std::string& place, const Body& body) {
 
 std::shared_ptr<const std::string> ObjectCache::object_of(const Source& source, const native::Cpu& cpu) {
   std::unique_lock all(mutex_);
-  Entry& entry = entries_[text_of(source)];
+  Entry& entry = entries_[source_key(source)];
   all.unlock();
   const std::scoped_lock own(entry.mutex);
   if (!entry.object)
@@ -112,7 +112,7 @@ std::shared_ptr<const std::string> ObjectCache::object_of(const Source& source, 
 uint64_t Implementation::digest() const {
   std::string text = fmt::format("{} {} {}", module.function, module.libraries, module.layouts);
   if (module.loops) text += module.loops->text;
-  for (const Source& source : module.sources) text += text_of(source);
+  for (const Source& source : module.sources) text += source_key(source);
   for (const std::string& object : module.objects) text += object;
   return tilery::digest(text);
 }

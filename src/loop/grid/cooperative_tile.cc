@@ -11,9 +11,9 @@
 namespace tilery::loop {
 namespace {
 
-class TileWriter {
+class CooperativeWriter {
  public:
-  TileWriter(Tile tile, const TileShape& shape)
+  CooperativeWriter(Tile tile, const TileShape& shape)
       : tile_(std::move(tile)),
         shape_(shape),
         own_(shape, thread_),
@@ -244,13 +244,12 @@ const Cooperative* mark_of(const Location& block) {
 }
 
 std::vector<Location> marked_blocks(Function& function) {
-  std::vector<Location> blocks =
-      locate_all(function.body, [](const Stmt& stmt) { return stmt.as<Block>() != nullptr; });
+  std::vector<Location> blocks = locate_blocks(function.body);
   std::erase_if(blocks, [](const Location& block) { return !mark_of(block); });
   return blocks;
 }
 
-void expand(Function& function, const Cooperative& mark) {
+void expand_mark(Function& function, const Cooperative& mark) {
   std::vector<std::string> with;
   std::vector<size_t> roots;
   for (const Location& member : marked_blocks(function)) {
@@ -273,7 +272,7 @@ void expand(Function& function, const Cooperative& mark) {
   }
   // At the last of them, all that any reads is ready.
   function.body[roots.back()] =
-      TileWriter(describe_tile(function, mark.product, with), mark.shape).write(place, value, sum);
+      CooperativeWriter(describe_tile(function, mark.product, with), mark.shape).write(place, value, sum);
   for (size_t i = roots.size() - 1; i-- > 0;) function.body.erase(function.body.begin() + roots[i]);
 }
 
@@ -284,7 +283,7 @@ void expand_cooperative_tiles(Function& function) {
   for (const Location& block : marked_blocks(function)) {
     if (mark_of(block)->product == block.block().output.name()) marks.push_back(*mark_of(block));
   }
-  for (const Cooperative& mark : marks) expand(function, mark);
+  for (const Cooperative& mark : marks) expand_mark(function, mark);
 }
 
 }  // namespace tilery::loop

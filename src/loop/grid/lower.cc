@@ -19,19 +19,13 @@ Lowered lower_to_grids(Function scheduled, const GridOptions& options, const Pas
   expand_cooperative_tiles(scheduled);
   if (observe) observe("expand-tiles", scheduled);
   Lowered lowered = flatten(std::move(scheduled), Processor::Gpu);
-  Function& function = lowered.function;
-  if (observe) observe("flatten", function);
-
-  auto run = [&](std::string_view name, const std::function<void(Body&)>& pass) {
-    pass(function.body);
-    if (observe) observe(name, function);
-  };
+  const PassRunner run(lowered.function, observe);
   run("map-to-grids", [&](Body& body) { map_to_grids(body, options.warp_size); });
   run("simplify", simplify_loops);
   run("widen-short-floats", [&](Body& body) { widen_short_floats(body, options.converts_float16); });
   run("inline-math", inline_math);
   run("plain-arithmetic", plain_arithmetic);  // last, since the others make what it spells out
-  verify(function);
+  verify(lowered.function);
   return lowered;
 }
 

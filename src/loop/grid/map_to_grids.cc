@@ -16,7 +16,7 @@ namespace {
 // How many partial results one thread combines between two barriers.
 constexpr int64_t kRadix = 16;
 
-void resolve(Body& body, bool is_in_thread, int64_t auto_unroll) {
+void resolve_for_threads(Body& body, bool is_in_thread, int64_t auto_unroll) {
   for (Stmt& stmt : body) {
     For* loop = stmt.as<For>();
     if (!loop) continue;
@@ -25,7 +25,7 @@ void resolve(Body& body, bool is_in_thread, int64_t auto_unroll) {
         (is_in_thread && std::holds_alternative<Vectorized>(loop->kind)))
       loop->kind = Serial{};
     loop->auto_unroll = std::max(loop->auto_unroll, auto_unroll);
-    resolve(loop->body, is_in_thread || is_thread_loop(*loop), loop->auto_unroll);
+    resolve_for_threads(loop->body, is_in_thread || is_thread_loop(*loop), loop->auto_unroll);
   }
 }
 
@@ -199,7 +199,7 @@ class GridMapper {
 
 }  // namespace
 
-void resolve_marks_for_gpu(Body& body) { resolve(body, false, 0); }
+void resolve_marks_for_gpu(Body& body) { resolve_for_threads(body, false, 0); }
 
 void map_to_grids(Body& body, int warp_size) {
   for (Stmt& root : body) root = GridMapper(warp_size).map(std::move(root));

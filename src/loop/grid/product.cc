@@ -18,7 +18,6 @@ using expr::Op;
 
 constexpr int64_t kLongestSide = 256;
 constexpr int64_t kLongestThreadSide = 16;
-constexpr int64_t kMostThreads = 1024;
 
 Body& body_of(const Function& function) { return const_cast<Body&>(function.body); }
 

@@ -45,8 +45,8 @@ class RunWriter {
   bool is_vector(const Expr& e) {
     if (count_ == 1 || e.op() != Op::Load || count_ * size_in_bytes(e.dtype()) > kWidestVector) return false;
     const Expr index = analyzer_.simplify(flatten_index(e.operands(), e.buffer().shape()));
-    return !any_node(index, [](const Expr& part) { return part.op() == Op::Checked; }) &&
-           stride_of(index, lane_) == Expr(1) && analyzer_.simplify(floor_mod(first(index), count_)) == 0;
+    return !has_checks(index) && stride_of(index, lane_) == Expr(1) &&
+           analyzer_.simplify(floor_mod(first(index), count_)) == 0;
   }
 
   static std::vector<Expr> loads_always_made(const Expr& value) {

@@ -133,7 +133,7 @@ class Flattener {
   // loops.
   void start_reductions(Stmt& loop, Body& out) {
     Body alone{loop};
-    for (const Location& found : locate_all(alone, [](const Stmt& s) { return s.as<Block>() != nullptr; })) {
+    for (const Location& found : locate_blocks(alone)) {
       const Block& block = found.block();
       auto reduces = [&](const For* l) { return reduces_over(block, *l); };
       if (!reduces(loop.as<For>()) || std::ranges::any_of(loops_, reduces)) continue;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "loop/lower/float_bits.h"
 #include "loop/walk.h"
 
 // The coefficients are minimax fits, on the interval given beside each, lowest power first.
@@ -12,12 +13,9 @@ namespace {
 
 using expr::Op;
 
-Expr f32(double value) { return expr::real(DType::Float32, value); }
-Expr bits_of(const Expr& x) { return bitcast(DType::Int32, x); }
-Expr from_bits(const Expr& bits) { return bitcast(DType::Float32, bits); }
 Expr abs(const Expr& x) { return apply(Op::Abs, {x}); }
 Expr with_sign_of(const Expr& x, const Expr& magnitude) {
-  return from_bits(bits_of(magnitude) | (bits_of(x) & INT32_MIN));
+  return from_bits(signed_bits(magnitude) | (signed_bits(x) & INT32_MIN));
 }
 
 Expr horner(const Expr& x, const std::vector<double>& coefficients) {
@@ -49,7 +47,7 @@ Exponential exp_in_parts(const Expr& x) {
   const Expr n = rounded - f32(kRounder);
   const Expr r = mul_add(n, f32(-kLn2Low), mul_add(n, f32(-kLn2High), x));
   return {horner(r, {1, 1, 0.49999994, 0.166665211, 0.041668389, 0.0083687352, 0.00138145592}),
-          bits_of(rounded) - bits_of(f32(kRounder))};
+          signed_bits(rounded) - signed_bits(f32(kRounder))};
 }
 
 Expr exp(const Expr& x) {
@@ -71,8 +69,8 @@ Expr log(const Expr& x) {
   const Expr is_subnormal = less(x, f32(0x1p-126));
   const Expr normal = select(is_subnormal, x * f32(0x1p24), x);
   // normal = 2^e (1 + f), with sqrt(1/2) <= 1 + f < sqrt(2).
-  const Expr exponent = (bits_of(normal) - bits_of(f32(std::numbers::sqrt2 / 2))) >> 23;
-  const Expr f = from_bits(bits_of(normal) - (exponent << 23)) - f32(1);
+  const Expr exponent = (signed_bits(normal) - signed_bits(f32(std::numbers::sqrt2 / 2))) >> 23;
+  const Expr f = from_bits(signed_bits(normal) - (exponent << 23)) - f32(1);
   const Expr e = cast(DType::Float32, exponent) - select(is_subnormal, f32(24), f32(0));
   const Expr tail = horner(f, {-0.499999881, 0.333333254, -0.250015825, 0.200019762, -0.166090772,
                                0.141817793, -0.132429764, 0.129046902, -0.0762210861});
@@ -104,7 +102,7 @@ Expr erf(const Expr& x) {
   const Expr rounded = log_tail + f32(kRounder);
   const Expr r = log_tail - (rounded - f32(kRounder));
   const Expr exp2_r = horner(r, {1, 0.693147004, 0.240222424, 0.0555073358, 0.00967151299, 0.00132647273});
-  const Expr far = f32(1) - from_bits(bits_of(exp2_r) + (bits_of(rounded) << 23));
+  const Expr far = f32(1) - from_bits(signed_bits(exp2_r) + (signed_bits(rounded) << 23));
   return with_sign_of(x, select(less_equal(f32(1), a), far, near));
 }
 

@@ -18,6 +18,17 @@ struct Lowered {
 
 using PassObserver = std::function<void(std::string_view pass, const Function& after)>;
 
+// Shows a function that has just been flattened to the observer, and again after each pass.
+class PassRunner {
+ public:
+  PassRunner(Function& flattened, const PassObserver& observe);
+  void operator()(std::string_view name, const std::function<void(Body&)>& pass) const;
+
+ private:
+  Function& function_;
+  const PassObserver& observe_;
+};
+
 Lowered lower(Function scheduled, const PassObserver& observe = {});
 
 }  // namespace tilery::loop

@@ -82,7 +82,7 @@ Expr compared(const Expr& e, expr::Ranges& ranges) {
   const auto is_at_most = [&](expr::Interval low, expr::Interval high) {
     return x == y || (low.max <= high.min && low.max != INT64_MAX);
   };
-  if (!any_node(e, [](const Expr& part) { return part.op() == Op::Checked; })) {
+  if (!has_checks(e)) {
     const bool are_apart = a.max < b.min || b.max < a.min;
     if (e.op() == Op::Equal && (are_apart || x == y)) return expr::boolean(x == y);
     if (e.op() == Op::Less && (a.max < b.min || is_at_most(b, a))) return expr::boolean(a.max < b.min);

@@ -1,5 +1,6 @@
 #include "loop/lower/short_floats.h"
 
+#include "loop/lower/float_bits.h"
 #include "loop/walk.h"
 
 namespace tilery::loop {
@@ -8,9 +9,6 @@ namespace {
 using expr::Op;
 
 bool is_short(DType type) { return type == DType::Float16 || type == DType::BFloat16; }
-Expr bits_of(const Expr& x) { return bitcast(DType::UInt32, x); }
-Expr from_bits(const Expr& bits) { return bitcast(DType::Float32, bits); }
-Expr f32(double value) { return expr::real(DType::Float32, value); }
 
 constexpr int64_t kInfinityBits = 0x7F800000;
 constexpr int64_t kBiasDifference = int64_t{127 - 15} << 23;
@@ -19,7 +17,7 @@ Expr to_float32(const Expr& x) {
   const Expr bits = cast(DType::UInt32, bitcast(DType::UInt16, x));
   if (x.dtype() == DType::BFloat16) return from_bits(bits << 16);
   const Expr magnitude = bits & 0x7FFF;
-  const Expr subnormal = bits_of(cast(DType::Float32, bitcast(DType::Int32, magnitude)) * f32(0x1p-24));
+  const Expr subnormal = unsigned_bits(cast(DType::Float32, bitcast(DType::Int32, magnitude)) * f32(0x1p-24));
   const Expr normal = (magnitude << 13) + kBiasDifference;
   const Expr not_finite = (magnitude << 13) | kInfinityBits;
   return from_bits(
@@ -33,15 +31,16 @@ Expr round_off(const Expr& bits, int count) {
 }
 
 Expr from_float32(DType type, const Expr& x) {
-  const Expr magnitude = bits_of(x) & 0x7FFFFFFF;
+  const Expr magnitude = unsigned_bits(x) & 0x7FFFFFFF;
   Expr rounded = round_off(magnitude, 16);
   if (type == DType::Float16) {
     // Adding 1/2 leaves a multiple of 2^-24, the spacing of subnormals, in the low bits.
-    const Expr subnormal = bits_of(from_bits(magnitude) + f32(0.5)) - bits_of(f32(0.5));
+    const Expr subnormal = unsigned_bits(from_bits(magnitude) + f32(0.5)) - unsigned_bits(f32(0.5));
     const Expr normal = minimum(round_off(magnitude - kBiasDifference, 13), 0x7C00);
-    rounded = select(less(magnitude, bits_of(f32(0x1p-14))), subnormal, normal);
+    rounded = select(less(magnitude, unsigned_bits(f32(0x1p-14))), subnormal, normal);
   }
-  const Expr bits = select(less(kInfinityBits, magnitude), 0x7FFF, rounded) | ((bits_of(x) >> 16) & 0x8000);
+  const Expr bits =
+      select(less(kInfinityBits, magnitude), 0x7FFF, rounded) | ((unsigned_bits(x) >> 16) & 0x8000);
   return bitcast(type, cast(DType::UInt16, bits));
 }
 
@@ -50,7 +49,8 @@ Expr round_to_odd(const Expr& x) {
   const Expr nearest = cast(DType::Float32, x);
   const Expr back = cast(DType::Float64, nearest);
   const Expr overshot = less(apply(Op::Abs, {x}), apply(Op::Abs, {back}));
-  return from_bits((bits_of(nearest) - cast(DType::UInt32, overshot)) | cast(DType::UInt32, ~equal(back, x)));
+  return from_bits((unsigned_bits(nearest) - cast(DType::UInt32, overshot)) |
+                   cast(DType::UInt32, ~equal(back, x)));
 }
 
 Expr widen_operation(const Expr& e, bool converts_float16) {

@@ -7,8 +7,7 @@ namespace tilery::loop {
 // Where a buffer lives, and which part of it is held at a time.
 struct Storage {
   Buffer buffer;
-  Expr loop;  // the variable of the loop whose iterations each have their own; undefined for the whole
-              // function
+  Expr loop;  // the variable of the loop whose iterations each have their own, if there is one
   bool is_per_worker = false;  // or per thread of a GPU
   Indices origin;
   Shape shape;

@@ -57,9 +57,7 @@ class Widener {
   }
 
   Expr only_where(const Expr& condition, const Expr& arm) {
-    const bool can_fail =
-        any_node(arm, [](const Expr& e) { return e.op() == Op::Load || e.op() == Op::Checked; });
-    if (!can_fail) return vector(arm);
+    if (!can_fail(arm)) return vector(arm);
     // The arm's scalar loads have no mask, and are valid only if some lane wants them.
     const Expr mask = lanes_.mask & condition;
     return if_then_else(apply(Op::MaxLanes, {mask}), widen(arm, {lanes_.variable, lanes_.count, mask}),

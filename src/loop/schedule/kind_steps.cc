@@ -17,7 +17,6 @@ namespace {
 constexpr int kMostLanes = 256;
 constexpr int64_t kMostAccumulators = 64;
 
-constexpr int64_t kMostThreads = 1024;
 // Of one statement, by all the unrolled loops around it.
 constexpr int64_t kMostCopies = 4096;
 constexpr int64_t kMostPanelsAhead = 1 << 16;
@@ -29,8 +28,7 @@ bool is_bound(const For* loop) { return std::holds_alternative<Bound>(loop->kind
 // For each block in a loop, all the loops around it.
 std::vector<std::vector<For*>> nests_through(const Location& location) {
   std::vector<std::vector<For*>> nests;
-  for (const Location& block :
-       locate_all(location.loop().body, [](const Stmt& stmt) { return stmt.as<Block>() != nullptr; })) {
+  for (const Location& block : locate_blocks(location.loop().body)) {
     nests.push_back(concatenated(concatenated(location.loops, {&location.loop()}), block.loops));
   }
   return nests;

@@ -11,8 +11,6 @@
 namespace tilery::loop {
 namespace {
 
-using namespace step;
-
 constexpr size_t kLongestLine = 4096;
 
 // The words of a line. Commas and colons count as spaces.
@@ -70,9 +68,9 @@ class Words {
   size_t next_ = 0;
 };
 
-Tail read_tail(Words& w) {
-  if (w.accept("balanced")) return Tail::Balance;
-  return w.accept("overlapping") ? Tail::Overlap : Tail::Shrink;
+step::Tail read_tail(Words& w) {
+  if (w.accept("balanced")) return step::Tail::Balance;
+  return w.accept("overlapping") ? step::Tail::Overlap : step::Tail::Shrink;
 }
 
 MemoryScope read_scope(Words& w) { return w.accept("in") ? parse_scope(w.name()) : MemoryScope::Global; }
@@ -84,7 +82,7 @@ Step read_prefetch(Words& w) {
 }
 
 Step read_pragma(Words& w) {
-  Pragma pragma{w.name(), w.name()};
+  step::Pragma pragma{w.name(), w.name()};
   if (!Offloaded::named(pragma.name)) pragma.value = w.number<int64_t>();
   return pragma;
 }
@@ -92,49 +90,52 @@ Step read_pragma(Words& w) {
 Step read_cooperate(Words& w) {
   const auto size = [&] { return w.number<int64_t>(); };
   const auto size_after = [&](std::string_view word) { return w.expect(word).number<int64_t>(); };
-  return Cooperate{w.name(),
-                   {size_after("tile"), size(), size(), size_after("thread"), size(), size_after("stages"),
-                    w.accept("tensor_cores")},
-                   w.accept("with") ? w.names() : std::vector<std::string>()};
+  return step::Cooperate{w.name(),
+                         {size_after("tile"), size(), size(), size_after("thread"), size(),
+                          size_after("stages"), w.accept("tensor_cores")},
+                         w.accept("with") ? w.names() : std::vector<std::string>()};
 }
 
 Step read_layout(Words& w) {
   const std::string block = w.name();
   if (!w.accept("merge")) {
-    return TransformLayout{block, CutIntoPanels{w.expect("panels").expect("of").number<int64_t>(),
-                                                w.expect("at").number<int>()}};
+    return step::TransformLayout{block, step::CutIntoPanels{w.expect("panels").expect("of").number<int64_t>(),
+                                                            w.expect("at").number<int>()}};
   }
   const int count = w.number<int>();
-  return TransformLayout{block, MergeDimensions{w.expect("dimensions").expect("from").number<int>(), count}};
+  return step::TransformLayout{
+      block, step::MergeDimensions{w.expect("dimensions").expect("from").number<int>(), count}};
 }
 
 // Braces evaluate from left to right.
 const std::map<std::string, Step (*)(Words&)>& readers() {
   static const std::map<std::string, Step (*)(Words&)> table{
       {"split",
-       [](Words& w) -> Step { return Split{w.name(), w.expect("by").number<int64_t>(), read_tail(w)}; }},
-      {"fuse", [](Words& w) -> Step { return Fuse{w.names()}; }},
-      {"reorder", [](Words& w) -> Step { return Reorder{w.names()}; }},
-      {"parallel", [](Words& w) -> Step { return Parallelize{w.name()}; }},
-      {"unroll", [](Words& w) -> Step { return Unroll{w.name()}; }},
-      {"vectorize", [](Words& w) -> Step { return Vectorize{w.name(), w.expect("by").number<int>()}; }},
-      {"tensorize", [](Words& w) -> Step { return Tensorize{w.name(), w.expect("by").number<int>()}; }},
+       [](Words& w) -> Step {
+         return step::Split{w.name(), w.expect("by").number<int64_t>(), read_tail(w)};
+       }},
+      {"fuse", [](Words& w) -> Step { return step::Fuse{w.names()}; }},
+      {"reorder", [](Words& w) -> Step { return step::Reorder{w.names()}; }},
+      {"parallel", [](Words& w) -> Step { return step::Parallelize{w.name()}; }},
+      {"unroll", [](Words& w) -> Step { return step::Unroll{w.name()}; }},
+      {"vectorize", [](Words& w) -> Step { return step::Vectorize{w.name(), w.expect("by").number<int>()}; }},
+      {"tensorize", [](Words& w) -> Step { return step::Tensorize{w.name(), w.expect("by").number<int>()}; }},
       {"prefetch", read_prefetch},
       {"cooperate", read_cooperate},
-      {"bind", [](Words& w) -> Step { return Bind{w.name(), w.expect("to").name()}; }},
+      {"bind", [](Words& w) -> Step { return step::Bind{w.name(), w.expect("to").name()}; }},
       {"pragma", read_pragma},
-      {"inline", [](Words& w) -> Step { return Inline{w.name()}; }},
-      {"compute_at", [](Words& w) -> Step { return ComputeAt{w.name(), w.name()}; }},
+      {"inline", [](Words& w) -> Step { return step::Inline{w.name()}; }},
+      {"compute_at", [](Words& w) -> Step { return step::ComputeAt{w.name(), w.name()}; }},
       {"cache_read",
        [](Words& w) -> Step {
-         return CacheRead{w.name(), w.expect("operand").number<int>(), read_scope(w),
-                          w.accept("before_cast")};
+         return step::CacheRead{w.name(), w.expect("operand").number<int>(), read_scope(w),
+                                w.accept("before_cast")};
        }},
-      {"cache_write", [](Words& w) -> Step { return CacheWrite{w.name(), read_scope(w)}; }},
-      {"set_scope", [](Words& w) -> Step { return SetScope{w.name(), parse_scope(w.name())}; }},
-      {"rfactor", [](Words& w) -> Step { return RFactor{w.name(), w.expect("at").number<int>()}; }},
+      {"cache_write", [](Words& w) -> Step { return step::CacheWrite{w.name(), read_scope(w)}; }},
+      {"set_scope", [](Words& w) -> Step { return step::SetScope{w.name(), parse_scope(w.name())}; }},
+      {"rfactor", [](Words& w) -> Step { return step::RFactor{w.name(), w.expect("at").number<int>()}; }},
       {"transform_layout", read_layout},
-      {"precompute", [](Words& w) -> Step { return Precompute{w.name()}; }},
+      {"precompute", [](Words& w) -> Step { return step::Precompute{w.name()}; }},
   };
   return table;
 }

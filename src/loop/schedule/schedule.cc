@@ -58,8 +58,7 @@ std::string Schedule::rfactor(const std::string& loop, int at) {
 
 std::vector<std::string> Schedule::blocks() const {
   std::vector<std::string> names;
-  for (const Location& found :
-       locate_all(body(), [](const Stmt& stmt) { return stmt.as<Block>() != nullptr; })) {
+  for (const Location& found : locate_blocks(body())) {
     names.push_back(found.block().output.name());
   }
   return names;

@@ -5,7 +5,7 @@
 namespace tilery::runtime {
 namespace {
 
-constexpr BinaryFormat kFormat{"the GPU code", "TLYG", kGpuCodeVersion};
+constexpr BinaryFormat kGpuCodeFormat{"the GPU code", "TLYG", kGpuCodeVersion};
 constexpr int64_t kMostArguments = 4096;
 
 }  // namespace
@@ -19,10 +19,10 @@ auto fields_of(RecordOf<GpuCode> auto& code) {
   return std::tie(code.kind, code.architecture, code.types, code.largest_buffer, code.images, code.grids);
 }
 
-std::string serialize(const GpuCode& code) { return encode(kFormat, code); }
+std::string serialize(const GpuCode& code) { return encode(kGpuCodeFormat, code); }
 
 GpuCode parse_gpu_code(Bytes bytes) {
-  auto code = decode<GpuCode>(kFormat, bytes);
+  auto code = decode<GpuCode>(kGpuCodeFormat, bytes);
   const auto is_count = [](int64_t count) { return count >= 0 && count <= kMostArguments; };
   for (const Grid& grid : code.grids) {
     if (grid.image < 0 || grid.image >= std::ssize(code.images) || grid.threads < 1 ||

@@ -28,8 +28,7 @@ struct GpuImage {
 //   cuda, rocm  void name(T* buffer..., long long scalar...)
 //   opencl      void name((global char* memory, ulong offset)..., long scalar...)
 //   vulkan      Buffer i is binding i of set 0. The push constants are 8 bytes each: the number of blocks,
-//   and
-//               then the scalars. A block's number is y * width + x, and those past the last do nothing.
+//               and then the scalars. A block's number is y * width + x; those past the last do nothing.
 //   sycl        extern "C" void name(sycl::queue*, sycl::event* done, int64_t blocks, void* const* buffers,
 //                                    const int64_t* scalars), which submits it and may throw
 struct Grid {

@@ -7,16 +7,7 @@ else()
   target_include_directories(tilery_runtime SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR} ${VULKAN_INCLUDE_DIR})
 endif()
 
-# Their time is spent inside the drivers, and the runtime should stay small.
-file(GLOB driver_sources CONFIGURE_DEPENDS gpu/*.cc cuda/*.cc rocm/*.cc opencl/*.cc vulkan/*.cc sycl/*.cc
-  vta/*.cc vta/simulator/*.cc)
-list(FILTER driver_sources EXCLUDE REGEX "/gemm\\.cc$")  # where the simulator's time is spent
-if(CMAKE_BUILD_TYPE STREQUAL Release)
-  set_property(SOURCE ${driver_sources} APPEND PROPERTY COMPILE_OPTIONS -Os)
-endif()
-
-tilery_embed(sycl/bridge.h sycl/load_bridge.cc)
-tilery_embed(sycl/bridge.cpp sycl/load_bridge.cc)
+tilery_embed(sycl/bridge.h sycl/bridge.cpp)
 
 if(TILERY_TESTS AND CMAKE_SIZEOF_VOID_P EQUAL 8)
   add_subdirectory(${PROJECT_SOURCE_DIR}/tests/simulator ${PROJECT_BINARY_DIR}/tests/simulator)

@@ -7,7 +7,7 @@
 namespace tilery::runtime {
 namespace {
 
-constexpr std::array<std::string_view, 2> kScopes{kGlobalScope, kHostScope};
+constexpr std::array<std::string_view, 2> kGpuScopes{kGlobalScope, kHostScope};
 
 // Releases the object only in the process that made it.
 template <class T>
@@ -114,7 +114,7 @@ class StreamGpu::GuardedStream final : public Stream {
   std::shared_ptr<SharedStream> shared_;
 };
 
-std::span<const std::string_view> StreamGpu::scopes() const { return kScopes; }
+std::span<const std::string_view> StreamGpu::scopes() const { return kGpuScopes; }
 
 std::shared_ptr<std::byte> StreamGpu::allocate(size_t bytes, std::string_view scope) const {
   check_process();

@@ -14,7 +14,7 @@ std::string text_cell(std::string_view text) {
   return cell + '"';
 }
 
-std::string cell_of(const Metric& metric) {
+std::string csv_field_of(const Metric& metric) {
   if (metric.kind == Metric::Kind::Text) return text_cell(std::get<std::string>(metric.value));
   return std::visit([](const auto& number) { return fmt::format("{}", number); }, metric.value);
 }
@@ -30,7 +30,7 @@ std::string to_csv(const Report& report) {
   };
   add_line(text_cell);
   for (const Metrics& call : report.calls) {
-    add_line([&](const std::string& name) { return call.contains(name) ? cell_of(call.at(name)) : ""; });
+    add_line([&](const std::string& name) { return call.contains(name) ? csv_field_of(call.at(name)) : ""; });
   }
   return csv;
 }

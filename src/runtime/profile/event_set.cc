@@ -46,15 +46,15 @@ Function* find(const char* name) {
     return function;                                                          \
   }()
 
-void check(int status, std::string_view action) {
+void check_papi(int status, std::string_view action) {
   if (status < 0) throw unsupported("PAPI cannot {}: {}", action, PAPI(strerror)(status));
 }
 
 // Negative if PAPI was built without it.
 int find_component(const char* name) {
   [[maybe_unused]] static const bool has_started = [] {
-    check(PAPI(library_init)(PAPI_VER_CURRENT), "start");
-    check(PAPI(thread_init)([] { return static_cast<unsigned long>(pthread_self()); }), "start");
+    check_papi(PAPI(library_init)(PAPI_VER_CURRENT), "start");
+    check_papi(PAPI(thread_init)([] { return static_cast<unsigned long>(pthread_self()); }), "start");
     return true;
   }();
   return PAPI(get_component_index)(name);
@@ -68,7 +68,7 @@ const char* why_disabled(int component) {
 
 int cpu_component() {
   const int component = find_component("perf_event");
-  check(component, "use perf_event");
+  check_papi(component, "use perf_event");
   if (const char* reason = why_disabled(component))
     throw unsupported("this machine allows no counters: {}", reason);
   return component;
@@ -163,10 +163,10 @@ EventSet::EventSet(std::span<const std::string> events, bool ends_thread)
     is_multiplexed_ = true;
     handle_ = create(events, true);
   }
-  check(handle_, "count these events together");
+  check_papi(handle_, "count these events together");
   const int status = PAPI(start)(handle_);
   if (status < 0) destroy(handle_);
-  check(status, "start counting");
+  check_papi(status, "start counting");
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only a lookup can throw, and every PAPI has these functions
@@ -177,7 +177,7 @@ EventSet::~EventSet() {
 }
 
 void EventSet::read(std::span<long long> counts) const {
-  check(PAPI(read)(handle_, counts.data()), "read the counters");
+  check_papi(PAPI(read)(handle_, counts.data()), "read the counters");
 }
 
 #else

@@ -1,10 +1,10 @@
 // The two forms of a report that are JSON: its own, and Chrome's trace events.
 #include <array>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "runtime/profile/report.h"
 #include "support/error.h"
+#include "support/json.h"
 #include "support/lists.h"
 #include "support/text.h"
 
@@ -15,7 +15,7 @@ using Json = nlohmann::json;
 using Kind = Metric::Kind;
 
 constexpr int kReportVersion = 1;
-constexpr int kMaxNesting = 8;
+constexpr int kMaxReportNesting = 8;
 // In the order of the enumeration.
 constexpr std::array<std::string_view, 5> kKindNames{"microseconds", "percent", "count", "ratio", "string"};
 
@@ -84,12 +84,8 @@ std::string to_json(const Report& report) {
 }
 
 Report parse_report(std::string_view json) {
-  const auto limit_nesting = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > kMaxNesting) throw invalid_input("it nests deeper than {} levels", kMaxNesting);
-    return true;
-  };
   try {
-    return read_report(Json::parse(json, limit_nesting));
+    return read_report(parse_json<Json>(json, kMaxReportNesting));
   } catch (const Json::exception& error) {
     throw invalid_input("the report is malformed: {}", error.what());
   } catch (const Error& error) {

@@ -4,6 +4,7 @@
 
 #include "runtime/arithmetic.h"
 #include "runtime/codec.h"
+#include "support/lists.h"
 
 namespace tilery::runtime {
 
@@ -25,46 +26,46 @@ auto fields_of(RecordOf<Formula> auto& formula) {
 
 namespace {
 
-constexpr BinaryFormat kFormat{"the profiler's part of the artifact", "TLYN", kNotesVersion};
+constexpr BinaryFormat kNotesFormat{"the profiler's part of the artifact", "TLYN", kNotesVersion};
 
-void require(bool condition, std::string_view problem) {
-  if (!condition) throw invalid_model("{} is malformed: {}", kFormat.subject, problem);
+void require_of_notes(bool condition, std::string_view problem) {
+  if (!condition) throw invalid_model("{} is malformed: {}", kNotesFormat.subject, problem);
 }
 
-bool is_index(int64_t value, int64_t count) { return value >= 0 && value < count; }
-
-void check(const Formula& formula, const Function& function) {
+void check_notes(const Formula& formula, const Function& function) {
   const int64_t parameters = std::ssize(formula.parameters);
-  require(
+  require_of_notes(
       formula.register_count >= parameters && formula.register_count <= parameters + std::ssize(formula.code),
       "a count is out of range");
   for (const int64_t parameter : formula.parameters)
-    require(is_index(parameter, function.register_count), "a parameter is out of range");
+    require_of_notes(is_index(parameter, function.register_count), "a parameter is out of range");
   for (const int64_t result : formula.results)
-    require(is_index(result, formula.register_count), "a result is out of range");
+    require_of_notes(is_index(result, formula.register_count), "a result is out of range");
   for (const auto& [opcode, operands] : formula.code) {
     const std::string_view kinds = info_of(opcode).operands;
-    require(kinds.find_first_not_of("Rrnl") == std::string_view::npos && kinds.size() == operands.size(),
-            "a formula has a wrong instruction");
+    require_of_notes(
+        kinds.find_first_not_of("Rrnl") == std::string_view::npos && kinds.size() == operands.size(),
+        "a formula has a wrong instruction");
     for (size_t i = 0; i < kinds.size(); ++i) {
       const int64_t count = kinds[i] == 'l' ? std::ssize(formula.code) + 1 : formula.register_count;
-      require(kinds[i] == 'n' || is_index(operands[i], count), "an operand is out of range");
+      require_of_notes(kinds[i] == 'n' || is_index(operands[i], count), "an operand is out of range");
     }
   }
 }
 
-void check(const CallNotes& call, const CallSite& site, const Function& function) {
-  require(std::ssize(call.arguments) == site.buffer_count, "a call's arguments are not the plan's");
+void check_notes(const CallNotes& call, const CallSite& site, const Function& function) {
+  require_of_notes(std::ssize(call.arguments) == site.buffer_count, "a call's arguments are not the plan's");
   int64_t axes = 0;
   for (const ArgumentNotes& argument : call.arguments) {
-    require(is_index(argument.use, ArgumentNotes::Workspace + 1) && is_index(argument.rank, kMaxRank + 1) &&
-                is_index(argument.dtype, static_cast<int64_t>(DType::Index) + 1),
-            "an argument is out of range");
+    require_of_notes(is_index(argument.use, ArgumentNotes::Workspace + 1) &&
+                         is_index(argument.rank, kMaxRank + 1) &&
+                         is_index(argument.dtype, static_cast<int64_t>(DType::Index) + 1),
+                     "an argument is out of range");
     axes += argument.rank;
   }
-  require(std::ssize(call.sizes.results) == axes, "a call lacks sizes");
+  require_of_notes(std::ssize(call.sizes.results) == axes, "a call lacks sizes");
   for (const Formula* formula : {&call.sizes, &call.operations, &call.nominal_operations, &call.bytes})
-    check(*formula, function);
+    check_notes(*formula, function);
 }
 
 }  // namespace
@@ -94,16 +95,16 @@ std::vector<int64_t> evaluate(const Formula& formula, std::span<const int64_t> p
   return results;
 }
 
-std::string serialize(const Notes& notes) { return encode(kFormat, notes); }
+std::string serialize(const Notes& notes) { return encode(kNotesFormat, notes); }
 
 Notes parse_notes(Bytes bytes, const Plan& plan) {
-  auto notes = decode<Notes>(kFormat, bytes);
-  require(notes.entries.size() == plan.functions.size(), "its entries are not the plan's");
+  auto notes = decode<Notes>(kNotesFormat, bytes);
+  require_of_notes(notes.entries.size() == plan.functions.size(), "its entries are not the plan's");
   for (size_t entry = 0; entry < notes.entries.size(); ++entry) {
     const Function& function = plan.functions[entry];
-    require(notes.entries[entry].size() == function.sites.size(), "its calls are not the plan's");
+    require_of_notes(notes.entries[entry].size() == function.sites.size(), "its calls are not the plan's");
     for (size_t i = 0; i < function.sites.size(); ++i)
-      check(notes.entries[entry][i], function.sites[i], function);
+      check_notes(notes.entries[entry][i], function.sites[i], function);
   }
   return notes;
 }

@@ -38,12 +38,8 @@ Error unknown_event(const std::string& event) {
 
 std::vector<std::string> split_events(std::string_view list) {
   std::vector<std::string> events;
-  while (!list.empty()) {
-    const std::string_view event = list.substr(0, list.find(';'));
-    list.remove_prefix(std::min(list.size(), event.size() + 1));
-    const size_t first = event.find_first_not_of(' ');
-    if (first != std::string_view::npos)
-      events.emplace_back(event.substr(first, event.find_last_not_of(' ') + 1 - first));
+  for (const std::string_view event : split(list, ";")) {
+    if (!trimmed(event).empty()) events.emplace_back(trimmed(event));
   }
   return events;
 }

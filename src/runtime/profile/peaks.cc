@@ -12,7 +12,6 @@
 namespace tilery::runtime {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
 constexpr int64_t kSmallestWorkingSet = 64 << 10;
@@ -76,9 +75,9 @@ class PeakMeter {
       const std::array<void*, 2> buffers{source_.data(), sink_.data()};
       const std::array dims{tasks_, passes, steps};
       const KernelContext* context = context_.with_scratch(0);
-      const auto start = Clock::now();
+      const auto start = std::chrono::steady_clock::now();
       kernel(buffers.data(), dims.data(), context);
-      return Seconds(Clock::now() - start);
+      return Seconds(std::chrono::steady_clock::now() - start);
     });
   }
 

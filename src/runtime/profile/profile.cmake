@@ -1,11 +1,5 @@
 # The sources here are part of tilery_runtime. This adds what some of them need.
-tilery_embed(profile/page.html profile/html.cc)
-
-# These describe a run after it has ended, and the runtime should stay small.
-if(CMAKE_BUILD_TYPE STREQUAL Release)
-  set_property(SOURCE profile/json.cc profile/notes.cc profile/roofline.cc profile/table.cc profile/vta_log.cc
-    APPEND PROPERTY COMPILE_OPTIONS -Os)
-endif()
+tilery_embed(profile/page.html)
 
 # Only the header is needed: the library is opened at run time, if counters are asked for.
 option(TILERY_PAPI "Support performance counters, if PAPI's header is found" ON)

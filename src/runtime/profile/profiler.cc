@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <mutex>
 #include <numeric>
-#include <thread>
 
+#include "runtime/profile/collection.h"
 #include "runtime/profile/roofline.h"
 #include "runtime/profile/survey.h"
 #include "runtime/profile/vta_log.h"
@@ -204,88 +203,6 @@ Metrics configuration_of(const Model& model, std::span<const TensorView> inputs,
           {"Runs", Metric::count(options.runs)}};
 }
 
-// Nothing else may be using the pool. No thread takes a second iteration, since each waits for all in its
-// first.
-void on_each_thread(ThreadPool& pool, const std::function<void()>& job) {
-  std::atomic<int> awaited = pool.threads();
-  std::mutex mutex;
-  std::exception_ptr failure;
-  auto attend = [&] {
-    try {
-      job();
-    } catch (...) {
-      const std::scoped_lock lock(mutex);
-      failure = std::current_exception();
-    }
-    for (--awaited; awaited > 0;) std::this_thread::yield();
-  };
-  const KernelTask task = [](void* closure, int64_t, int64_t, void*) {
-    (*static_cast<decltype(attend)*>(closure))();
-    return 0;
-  };
-  ParallelContext parallel(pool);
-  const KernelContext* context = parallel.with_scratch(0);
-  context->parallel_for(context, task, &attend, pool.threads());
-  if (failure) std::rethrow_exception(failure);
-}
-
-// One collector's turn, with threads of its own.
-class Collection {
- public:
-  Collection(Collector& collector, const Model& model, std::span<const TensorView> inputs,
-             const ProfileOptions& options)
-      : threads_(model.threads(), model.thread_pool().spins()),
-        context_{devices_of(model), [this](const auto& job) { on_each_thread(threads_, job); }},
-        collector_(&collector),
-        configuration_(collector.init(context_)),
-        runner_(model, threads_, inputs, options.poll) {}
-
-  Runner& runner() { return runner_; }
-  const Metrics& configuration() const { return configuration_; }
-
-  template <class Action>
-  Metrics measure(const std::string& device, const Action& action) {
-    const bool is_started = collector_->start(device);
-    action();
-    return is_started ? collector_->stop() : Metrics();
-  }
-
- private:
-  struct Close {
-    void operator()(Collector* collector) const { collector->close(); }
-  };
-
-  ThreadPool threads_;
-  CollectorContext context_;
-  std::unique_ptr<Collector, Close> collector_;
-  Metrics configuration_;
-  Runner runner_;
-};
-
-// Keeps a report well formed, whatever a collector gives.
-class Merger {
- public:
-  void reserve(const Metrics& metrics) {
-    for (const auto& [name, metric] : metrics) taken_.emplace(name, metric.kind);
-  }
-
-  void merge(const Metrics& collected, Metrics& into) {
-    for (const auto& [given_name, metric] : collected) {
-      const std::string name = printable(given_name);
-      if (metric.kind != Metric::Kind::Text && !std::isfinite(metric.number()))
-        throw invalid_input("a collector's metric '{}' is {}", name, metric.number());
-      if (taken_.emplace(name, metric.kind).first->second != metric.kind)
-        throw invalid_input("a collector's metric '{}' is not of the same kind as the rest of its column",
-                            name);
-      if (!into.emplace(name, metric).second)
-        throw invalid_input("a collector's metric '{}' has a name that is taken", name);
-    }
-  }
-
- private:
-  std::map<std::string, Metric::Kind> taken_;
-};
-
 void collect(Collection& collection, const Model& model, Report& report) {
   std::vector<Metrics> collected;
   collection.runner().run([&](const PendingCall& call) {
@@ -354,7 +271,7 @@ Report profile(const Model& model, std::span<const TensorView> inputs, const Pro
   log.count_operations(calls);
   if (options.roofline) add_roofline(report, calls, peaks_for(model, notes, calls));
   for (Collector* collector : options.collectors) {
-    Collection collection(*collector, model, inputs, options);
+    Collection collection(*collector, devices_of(model), model, inputs, options);
     collection.runner().warm_up(1 + options.warmup);
     collect(collection, model, report);
   }
@@ -386,7 +303,7 @@ Metrics profile_function(const Model& model, std::string_view function, std::spa
       });
   Merger merger;
   for (Collector* collector : options.collectors) {
-    Collection collection(*collector, model, inputs, options);
+    Collection collection(*collector, devices_of(model), model, inputs, options);
     const auto meter = [&](const auto& device, const auto& action, const QueuedKernel*) {
       return collection.measure(device, action);
     };

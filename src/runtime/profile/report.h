@@ -61,7 +61,7 @@ std::vector<std::string> columns_of(const Report& report);
 struct TableOptions {
   bool sort = true;       // slowest first
   bool aggregate = true;  // one row for all calls of a kernel on equal shapes
-  bool column_sums = true;
+  bool col_sums = true;
 };
 std::string to_table(const Report& report, const TableOptions& options = {});
 std::string to_csv(const Report& report);

@@ -76,7 +76,7 @@ std::vector<Metrics> aggregate(const std::vector<Metrics>& calls) {
   return rows;
 }
 
-Metrics column_sums(const std::vector<Metrics>& calls) {
+Metrics col_sums(const std::vector<Metrics>& calls) {
   Rows all;
   for (const Metrics& call : calls) all.push_back(&call);
   Metrics sums = merge(all);
@@ -165,7 +165,7 @@ std::string to_table(const Report& report, const TableOptions& options) {
   std::vector<Metrics> rows = options.aggregate ? aggregate(report.calls) : report.calls;
   if (options.sort) std::ranges::stable_sort(rows, std::greater(), duration_of);
   const size_t rule = rows.size();
-  if (options.column_sums) rows.push_back(column_sums(report.calls));
+  if (options.col_sums) rows.push_back(col_sums(report.calls));
   for (const auto& [device, totals] : report.device_metrics) {
     rows.push_back(totals);
     rows.back()[column::kName] = Metric::text("Total");

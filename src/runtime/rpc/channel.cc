@@ -23,7 +23,6 @@ constexpr size_t kHeaderBytes = 20;
 constexpr size_t kCheckedBytes = 16;
 // Memory grows as bytes arrive, not by what a header promises.
 constexpr size_t kChunkBytes = 1 << 20;
-constexpr Seconds kPollInterval{0.1};
 constexpr Seconds kLinger{1};
 
 bool is_ready(const File& file, short event, Seconds time) {

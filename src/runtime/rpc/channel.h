@@ -12,6 +12,9 @@ namespace tilery::runtime::rpc {
 
 using Seconds = std::chrono::duration<double>;
 
+// How long a wait goes without looking for a signal or a deadline.
+constexpr std::chrono::milliseconds kPollInterval{100};
+
 // A request is answered by any number of Working and Observed messages, and then one Reply or Failure.
 // With Farewell, the server says why it closes the connection.
 enum class MessageKind : uint32_t {

@@ -15,7 +15,6 @@ namespace {
 
 constexpr std::string_view kExec = "exec:";
 constexpr Seconds kTimeToExit{2};
-constexpr std::chrono::milliseconds kPollInterval{100};
 
 }  // namespace
 

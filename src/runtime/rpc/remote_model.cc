@@ -68,7 +68,8 @@ void RemoteModel::run_with(std::span<const TensorView> inputs, OutputAllocator& 
   const auto observe = [&](std::string_view payload) {
     const std::vector<CallSite>& sites = artifact().plan(variant()).functions.front().sites;
     const auto observed = unpack<Observed>(payload);
-    if (observed.site < 0 || observed.site >= std::ssize(sites)) throw unexpected_reply();
+    if (!outputs.observes() || observed.site < 0 || observed.site >= std::ssize(sites))
+      throw unexpected_reply();
     outputs.observe(sites[observed.site], dtype_from(observed.dtype), bytes_of(observed.bytes));
   };
   const std::string request = pack(Run{number_, to_sent(inputs), outputs.observes()});

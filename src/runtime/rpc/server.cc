@@ -14,7 +14,6 @@
 namespace tilery::runtime::rpc {
 namespace {
 
-constexpr Seconds kPollInterval{0.1};
 constexpr Seconds kTimeToStop{5};
 
 // The listener owns the folder, so that it goes however the child ends.

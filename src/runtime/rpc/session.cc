@@ -59,8 +59,6 @@ class Session {
   void become_worker(File socket) {
     client_.close();
     to_worker_.close();
-    const rlimit no_core_file{};
-    setrlimit(RLIMIT_CORE, &no_core_file);
     write_backtrace_on_crash(last_words_.descriptor());
     std::filesystem::current_path(folder_);
     Channel channel(std::move(socket), "the server");

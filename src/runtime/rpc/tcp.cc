@@ -16,7 +16,6 @@ namespace tilery::runtime::rpc {
 namespace {
 
 constexpr int kSocketFlags = SOCK_CLOEXEC | SOCK_NONBLOCK;
-constexpr int kPollMilliseconds = 100;
 
 using AddressList = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
 
@@ -54,7 +53,7 @@ void enable(const File& socket, int level, int option) {
 bool try_to_connect(const File& socket, const addrinfo& to, const Patience& patience) {
   if (connect(socket.descriptor(), to.ai_addr, to.ai_addrlen) != 0 && errno != EINPROGRESS) return false;
   const auto start = std::chrono::steady_clock::now();
-  for (pollfd watched{socket.descriptor(), POLLOUT}; ::poll(&watched, 1, kPollMilliseconds) <= 0;) {
+  for (pollfd watched{socket.descriptor(), POLLOUT}; ::poll(&watched, 1, kPollInterval.count()) <= 0;) {
     if (patience.poll) patience.poll();
     errno = ETIMEDOUT;
     if (std::chrono::steady_clock::now() - start > patience.silence) return false;

@@ -7,6 +7,7 @@
 #include "runtime/model.h"
 #include "runtime/profile/profiler.h"
 #include "runtime/rpc/messages.h"
+#include "runtime/seeded_inputs.h"
 #include "support/text.h"
 
 namespace tilery::runtime::rpc {
@@ -19,41 +20,11 @@ struct Inputs {
       const TensorView given = view_of(tensor);
       tensors.emplace_back(given.dtype, given.shape).copy_from(given);
     }
-    for (const Tensor& tensor : tensors) views.push_back(tensor.view());
+    views = views_of(tensors);
   }
 
   std::vector<Tensor> tensors;
   std::vector<TensorView> views;
-};
-
-class Outputs final : public OutputAllocator {
- public:
-  Outputs(const Model& model, Channel* observer)
-      : model_(model), observer_(observer), tensors_(model.signature().outputs.size()) {}
-
-  void* allocate(size_t output, std::span<const int64_t> shape) override {
-    tensors_[output] = Tensor(model_.signature().outputs[output].dtype, shape);
-    return tensors_[output].bytes().data();
-  }
-
-  bool observes() const override { return observer_ != nullptr; }
-  void observe(const CallSite& site, DType dtype, Bytes result) override {
-    if (!observer_) return;
-    const Observed observed{&site - model_.executable().function.sites.data(), static_cast<int64_t>(dtype),
-                            std::string(text_of(result))};
-    observer_->send(MessageKind::Observed, pack(observed), {});
-  }
-
-  std::vector<SentTensor> sent() const {
-    std::vector<TensorView> views;
-    for (const Tensor& tensor : tensors_) views.push_back(tensor.view());
-    return to_sent(views);
-  }
-
- private:
-  const Model& model_;
-  Channel* observer_;
-  std::vector<Tensor> tensors_;
 };
 
 // Out of range stays out of range, for the option's own check to refuse.
@@ -149,9 +120,14 @@ class Worker {
 
   std::string run(const Run& request) {
     const Model& model = *find(request.model);
-    Outputs outputs(model, request.observes ? &channel_ : nullptr);
-    model.run_with(Inputs(request.inputs).views, outputs);
-    return pack(outputs.sent());
+    const Runnable::Observer send = [&](const CallSite& site, DType dtype, Bytes result) {
+      const Observed observed{&site - model.executable().function.sites.data(), static_cast<int64_t>(dtype),
+                              std::string(text_of(result))};
+      channel_.send(MessageKind::Observed, pack(observed), {});
+    };
+    const std::vector<Tensor> outputs =
+        model.run(Inputs(request.inputs).views, {}, request.observes ? send : nullptr);
+    return pack(to_sent(views_of(outputs)));
   }
 
   std::string benchmark(const Benchmark& request) const {

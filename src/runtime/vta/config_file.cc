@@ -1,9 +1,8 @@
 #include "runtime/vta/config_file.h"
 
-#include <nlohmann/json.hpp>
-
 #include "support/error.h"
 #include "support/file.h"
+#include "support/json.h"
 #include "support/text.h"
 
 namespace tilery::runtime::vta {
@@ -15,17 +14,12 @@ constexpr uint64_t kLargestFile = 1 << 20;
 constexpr int kDeepestNesting = 16;
 
 Json parse_object(std::string_view text) {
-  const auto limit_nesting = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > kDeepestNesting) throw invalid_input("it nests deeper than {} levels", kDeepestNesting);
-    return true;
-  };
   try {
-    Json json = Json::parse(trimmed(text), limit_nesting);
+    Json json = parse_json<Json>(trimmed(text), kDeepestNesting);
     if (!json.is_object()) throw invalid_input("it is not a JSON object");
     return json;
   } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    throw invalid_input("it is not valid JSON: {}", message.substr(message.find("] ") + 2));
+    throw invalid_input("it is not valid JSON: {}", reason_of(error));
   }
 }
 

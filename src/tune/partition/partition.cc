@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
-#include <set>
 
 #include "backend/external/merging.h"
 #include "runtime/gpu/gpu.h"
@@ -16,12 +15,11 @@
 #include "target/parse.h"
 #include "tune/measure.h"
 #include "tune/partition/cover_search.h"
-#include "tune/partition/timekeeper.h"
+#include "tune/partition/variant_times.h"
 
 namespace tilery::tune {
 namespace {
 
-using driver::Candidate;
 using driver::Choice;
 using driver::Cover;
 using driver::PartitionOptions;
@@ -37,25 +35,19 @@ constexpr double kHandicap = 1.03;
 // Of the measurements that a change rests on.
 constexpr size_t kRepeats = 3;
 
-// One variant of a candidate.
-struct Option {
-  Choice choice;
-  Trial trial;
-  std::string refusal;  // of its back end
-};
-
 using Positions = std::vector<size_t>;
 
-class Chooser {
+class CoverChooser {
  public:
-  Chooser(const RegionBench& bench, Measurer* measurer, const Setup& setup, const driver::Progress& progress)
+  CoverChooser(const RegionBench& bench, Measurer* measurer, const Setup& setup,
+               const driver::Progress& progress)
       : bench_(bench),
         partitioner_(bench.partitioner()),
         candidates_(partitioner_.candidates()),
         setup_(setup),
         times_(bench, measurer, progress),
-        result_(bench.options().partition),
-        options_(candidates_.size()) {
+        variants_(bench, setup, times_),
+        result_(bench.options().partition) {
     result_.warnings = partitioner_.warnings();
     result_.report.emplace();
   }
@@ -71,109 +63,26 @@ class Chooser {
   }
 
  private:
-  void list_options(size_t i) {
-    const Candidate& candidate = candidates_[i];
-    const auto index = static_cast<int64_t>(i);
-    const std::string key = bench_.key_of(candidate, setup_);
-    const std::string name = fmt::to_string(fmt::join(partitioner_.report_on({index}).operators, "_"));
-    if (!candidate.selected) {
-      options_[i] = {{{index}, {key, {}, name, RegionBench::job_for_region(index, {})}}};
-      return;
-    }
-    std::vector<std::string> variants;
-    const std::string refusal = refusal_of([&] { variants = partitioner_.variants_of(candidate); });
-    if (!refusal.empty()) options_[i] = {{{index}, {}, refusal}};
-    for (const std::string& variant : variants) {
-      Option& option = options_[i].emplace_back(
-          Option{{index, variant}, {key, {}, name, RegionBench::job_for_region(index, variant)}});
-      option.refusal = refusal_of([&] {
-        option.trial.how = {candidate.selected->backend.name, variant,
-                            fmt::format("{:016x}", partitioner_.digest_of(option.choice))};
-      });
-    }
-  }
-
-  static std::string refusal_of(const std::function<void()>& ask) {
-    try {
-      ask();
-      return "";
-    } catch (const Error& error) {
-      return error.what();
-    }
-  }
-
-  Timing timing_of(const Option& option) const {
-    return option.refusal.empty() ? times_.timing_of(option.trial) : Timing{{}, option.refusal};
-  }
-
-  bool takes_first_valid(size_t i) const {
-    return candidates_[i].selected && candidates_[i].selected->backend.takes_first_valid;
-  }
-
-  // Null if none has a time.
-  const Option* best_of(size_t i) const {
-    const Option* best = nullptr;
-    for (const Option& option : options_[i]) {
-      const std::optional<double> seconds = timing_of(option).seconds;
-      if (seconds && (!best || (!takes_first_valid(i) && seconds < timing_of(*best).seconds))) best = &option;
-    }
-    return best;
-  }
-
-  // In waves, since a later variant may not be needed.
-  void measure_options() {
-    for (size_t wave = 0;; ++wave) {
-      std::vector<Trial> trials;
-      bool is_last = true;
-      for (size_t i = 0; i < options_.size(); ++i) {
-        if (wave >= options_[i].size() || (wave > 0 && takes_first_valid(i) && best_of(i))) continue;
-        is_last = false;
-        if (options_[i][wave].refusal.empty()) trials.push_back(options_[i][wave].trial);
-      }
-      if (is_last) return;
-      times_.measure(trials);
-    }
-  }
-
-  // Once for equal candidates.
-  void warn_of_failures() {
-    std::set<std::vector<std::string>> seen;
-    for (size_t i = 0; i < options_.size(); ++i) {
-      for (const Option& option : options_[i]) {
-        const Candidate& candidate = candidates_[i];
-        std::string failure = timing_of(option).failure;
-        if (failure.empty() || !candidate.selected ||
-            !seen.insert(concatenated(option.trial.how, {option.trial.key, candidate.selected->backend.name}))
-                 .second)
-          continue;
-        const std::string place = place_of(*candidate.flow, candidate.area);
-        if (!failure.starts_with(place.substr(0, place.find(',') + 1)))
-          failure = fmt::format("{}: {}", place, failure);
-        const std::string what =
-            option.choice.variant.empty() ? "that region" : "the variant " + in_quotes(option.choice.variant);
-        result_.warnings.push_back(fmt::format("{}; it loses {}", trimmed(failure), what));
-      }
-    }
-  }
-
   void choose_variants() {
     for (size_t i = 0; i < candidates_.size(); ++i) {
-      if (partitioner_.variants_of(candidates_[i]).size() > 1) list_options(i);
+      if (partitioner_.variants_of(candidates_[i]).size() > 1) variants_.add(i);
     }
     try {
-      measure_options();
+      variants_.measure();
     } catch (const Error& error) {
       if (setup_.remote) throw;
       result_.warnings.push_back(fmt::format("{}; back ends use their default variants", error.what()));
     }
-    warn_of_failures();
+    variants_.warn_of_failures(result_.warnings);
     Cover& cover = result_.cover.emplace();
     for (size_t i = 0; i < candidates_.size(); ++i) {
-      const Option* best = best_of(i);
-      const auto is_untried = [&](const Option& option) { return timing_of(option).failure.empty(); };
-      const auto untried = std::ranges::find_if(options_[i], is_untried);
-      if (!best && untried != options_[i].end()) best = &*untried;
-      if (!best && !options_[i].empty()) continue;
+      const Implementation* best = variants_.best_of(i);
+      const auto is_untried = [&](const Implementation& variant) {
+        return variants_.timing_of(variant).failure.empty();
+      };
+      const auto untried = std::ranges::find_if(variants_.of(i), is_untried);
+      if (!best && untried != variants_.of(i).end()) best = &*untried;
+      if (!best && !variants_.of(i).empty()) continue;
       cover.push_back(
           best ? best->choice
                : Choice{static_cast<int64_t>(i), partitioner_.variants_of(candidates_[i]).front()});
@@ -181,7 +90,7 @@ class Chooser {
     }
   }
 
-  double charge_for(const Candidate& candidate) const {
+  double charge_for(const driver::Candidate& candidate) const {
     if (!candidate.selected ||
         are_one_device(candidate.selected->device, bench_.systems().front().listed.front()))
       return 0;
@@ -192,16 +101,17 @@ class Chooser {
   }
 
   // A reshape alone needs no kernel.
-  bool is_free(const Candidate& candidate) const {
+  bool is_free(const driver::Candidate& candidate) const {
     return !candidate.selected && candidate.nodes().size() == 1 &&
            candidate.flow->node(candidate.nodes()[0]).op.structure() == graph::Structure::Reshape;
   }
 
   double cost_of(size_t i) const {
-    const Candidate& candidate = candidates_[i];
+    const driver::Candidate& candidate = candidates_[i];
     if (is_free(candidate)) return 0;
-    const Option* best = best_of(i);
-    return best ? (*timing_of(*best).seconds + charge_for(candidate)) * (candidate.is_default ? 1 : kHandicap)
+    const Implementation* best = variants_.best_of(i);
+    return best ? (*variants_.timing_of(*best).seconds + charge_for(candidate)) *
+                      (candidate.is_default ? 1 : kHandicap)
                 : INFINITY;
   }
 
@@ -228,7 +138,7 @@ class Chooser {
   }
 
   Choice choice_of(size_t i) const {
-    const Option* best = best_of(i);
+    const Implementation* best = variants_.best_of(i);
     return best ? best->choice : Choice{static_cast<int64_t>(i)};
   }
 
@@ -245,7 +155,7 @@ class Chooser {
   }
 
   void add_external(Positions part, Cover& cover) const {
-    std::erase_if(part, [&](size_t i) { return !candidates_[i].selected || !best_of(i); });
+    std::erase_if(part, [&](size_t i) { return !candidates_[i].selected || !variants_.best_of(i); });
     std::vector<graph::NodeSet> areas;
     for (const size_t i : part) areas.push_back(candidates_[i].nodes());
     for (const size_t i : external::first_come(areas)) cover.push_back(choice_of(part[i]));
@@ -260,7 +170,7 @@ class Chooser {
       add_cheapest(part, cheapest);
       if (std::ranges::is_permutation(native, cheapest)) continue;
       for (const Choice& choice : concatenated(native, cheapest)) {
-        if (const Option* best = best_of(choice.candidate))
+        if (const Implementation* best = variants_.best_of(choice.candidate))
           trials.emplace_back(best->trial).repeats = kRepeats;
       }
     }
@@ -273,13 +183,13 @@ class Chooser {
     const std::vector<Positions> parts = find_parts();
     for (const Positions& part : parts) {
       for (const size_t i : part) {
-        if (part.size() > 1 && !is_free(candidates_[i])) list_options(i);
+        if (part.size() > 1 && !is_free(candidates_[i])) variants_.add(i);
       }
     }
-    measure_options();
+    variants_.measure();
     while (confirm_changes(parts)) {
     }
-    warn_of_failures();
+    variants_.warn_of_failures(result_.warnings);
 
     Cover native, cheapest, external;
     for (const Positions& part : parts) {
@@ -301,7 +211,7 @@ class Chooser {
       graphs.emplace(candidates_[part[0]].flow, graphs.size());
     }
     std::ranges::sort(cover, {}, [&](const Choice& choice) {
-      const Candidate& candidate = candidates_[choice.candidate];
+      const driver::Candidate& candidate = candidates_[choice.candidate];
       return std::pair(graphs[candidate.flow], candidate.nodes().back());
     });
     for (const Choice& choice : cover) report(choice, *part_of[choice.candidate]);
@@ -311,8 +221,8 @@ class Chooser {
   // word.
   Cover fastest_model(const std::vector<std::pair<std::string, Cover>>& covers) {
     std::string model = fmt::format("{}", bench_.sizes_in(setup_));
-    for (const std::vector<Option>& options : options_)
-      model += options.empty() ? "-" : options.front().trial.key;
+    for (size_t i = 0; i < candidates_.size(); ++i)
+      model += variants_.of(i).empty() ? "-" : variants_.of(i).front().trial.key;
     const std::string key = fmt::format("model {:016x}", digest(model));
     std::vector<Trial> trials{{key, {}, "native"}};
     std::vector<Cover> tried{{}};
@@ -320,7 +230,7 @@ class Chooser {
       if (has(tried, cover)) continue;
       std::string text;
       for (const Choice& choice : tried.emplace_back(cover)) {
-        const Option* best = best_of(choice.candidate);
+        const Implementation* best = variants_.best_of(choice.candidate);
         text += fmt::format("{}{}", choice.candidate, best ? best->trial.how : std::vector<std::string>());
       }
       trials.push_back(
@@ -344,9 +254,9 @@ class Chooser {
   RegionReport with_timing(const Choice& choice) const {
     RegionReport report = partitioner_.report_on(choice);
     report.charge = charge_for(candidates_[choice.candidate]);
-    for (const Option& option : options_[choice.candidate]) {
-      if (option.choice != choice) continue;
-      const Timing timing = timing_of(option);
+    for (const Implementation& variant : variants_.of(choice.candidate)) {
+      if (variant.choice != choice) continue;
+      const Timing timing = variants_.timing_of(variant);
       report.seconds = timing.seconds;
       report.failure = timing.failure;
     }
@@ -357,19 +267,19 @@ class Chooser {
     RegionReport& region = result_.report->regions.emplace_back(with_timing(choice));
     for (const size_t i : rivals) {
       if (!graph::overlap(candidates_[i].nodes(), candidates_[choice.candidate].nodes())) continue;
-      for (const Option& option : options_[i]) {
-        if (option.choice != choice) region.alternatives.push_back(with_timing(option.choice));
+      for (const Implementation& variant : variants_.of(i)) {
+        if (variant.choice != choice) region.alternatives.push_back(with_timing(variant.choice));
       }
     }
   }
 
   const RegionBench& bench_;
   driver::Partitioner& partitioner_;
-  const std::vector<Candidate>& candidates_;
+  const std::vector<driver::Candidate>& candidates_;
   const Setup& setup_;
   Timekeeper times_;
+  VariantTimes variants_;
   PartitionOptions result_;
-  std::vector<std::vector<Option>> options_;  // for each candidate; none if it need not be measured
 };
 
 bool has_gpus(const target::System& system) {
@@ -405,7 +315,7 @@ bool needs_measurement(const driver::CompileOptions& options) {
 
 PartitionOptions choose_partition(const RegionBench& bench, Measurer* measurer, const Setup& setup,
                                   const driver::Progress& progress) {
-  return Chooser(bench, measurer, setup, progress).run();
+  return CoverChooser(bench, measurer, setup, progress).run();
 }
 
 PartitionOptions choose_partition(const driver::ModelSource& source, const driver::CompileOptions& options,

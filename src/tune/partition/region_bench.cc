@@ -13,12 +13,12 @@
 #include "passes/pipeline.h"
 #include "support/digest.h"
 #include "support/lists.h"
+#include "tune/child.h"
 #include "tune/measure.h"
 
 namespace tilery::tune {
 namespace {
 
-using driver::Candidate;
 using Mode = driver::PartitionOptions::Mode;
 
 constexpr int64_t kRoundsForRegion = 7;
@@ -28,7 +28,7 @@ constexpr double kToleranceInTf32 = 5e-3;
 
 driver::CompileOptions for_measuring(driver::CompileOptions options) {
   options.progress = {};
-  options.dump_directory.clear();
+  options.dump.clear();
   options.weights_file = nullptr;
   if (!options.partition.objects) options.partition.objects = std::make_shared<driver::ObjectCache>();
   return options;
@@ -116,7 +116,7 @@ std::vector<int64_t> RegionBench::shape_at(const graph::Shape& shape, const Setu
   return numbers;
 }
 
-std::string RegionBench::key_of(const Candidate& candidate, const Setup& setup) const {
+std::string RegionBench::key_of(const driver::Candidate& candidate, const Setup& setup) const {
   const graph::Graph alone = extract(*candidate.flow, candidate.nodes());
   return fmt::format(
       "region {:016x}",
@@ -124,7 +124,7 @@ std::string RegionBench::key_of(const Candidate& candidate, const Setup& setup) 
                          options_.winograd, to_string(systems_.front().listed.front()))));
 }
 
-std::vector<int64_t> RegionBench::border_bytes(const Candidate& candidate, const Setup& setup) const {
+std::vector<int64_t> RegionBench::border_bytes(const driver::Candidate& candidate, const Setup& setup) const {
   const graph::Border border = candidate.flow->border_of(candidate.nodes());
   std::vector<int64_t> bytes;
   for (const graph::Value& value : concatenated(border.inputs, border.outputs)) {
@@ -147,7 +147,7 @@ File RegionBench::compile(const driver::ModelSource& source, const driver::Cover
   return artifact;
 }
 
-File RegionBench::compile_alone(const Candidate& candidate, const graph::Emitter& emit,
+File RegionBench::compile_alone(const driver::Candidate& candidate, const graph::Emitter& emit,
                                 const Poll& poll) const {
   const driver::GraphSource alone = [&](const onnx::ImportOptions&) {
     return extract(*candidate.flow, candidate.nodes(), emit);
@@ -158,7 +158,7 @@ File RegionBench::compile_alone(const Candidate& candidate, const graph::Emitter
 std::vector<File> RegionBench::build(const Job& job, const Poll& poll) const {
   const std::scoped_lock lock(fork_mutex());
   std::vector<File> artifacts;
-  const Candidate* alone = job.region < 0 ? nullptr : &partitioner_->candidates().at(job.region);
+  const driver::Candidate* alone = job.region < 0 ? nullptr : &partitioner_->candidates().at(job.region);
   // The reference comes last, since it is the less likely to fail.
   for (const std::vector<Assignment>& variant : job.variants) {
     const driver::Cover cover = cover_in(variant);
@@ -181,7 +181,7 @@ Outcome RegionBench::measure(const Job& job, std::span<const File> artifacts, co
   Setup here = setup;
   here.sizes = sizes_in(setup);
   if (job.region >= 0) {
-    const Candidate& candidate = partitioner_->candidates().at(job.region);
+    const driver::Candidate& candidate = partitioner_->candidates().at(job.region);
     std::mt19937_64 random;  // NOLINT(bugprone-random-generator-seed): runs must repeat
     here.inputs.clear();
     here.sizes.clear();

@@ -11,9 +11,6 @@ namespace {
 
 using records::Record;
 
-constexpr double kFirstTimeout = 120;
-constexpr double kLeastTimeout = 10;
-constexpr double kTimeoutInRuns = 50;
 constexpr int kMostAttempts = 3;
 
 runtime::Timings spread_of(const std::vector<const Record*>& records, double Record::* field) {
@@ -29,7 +26,7 @@ Timekeeper::Timekeeper(const RegionBench& bench, Measurer* measurer, driver::Pro
       measurer_(measurer),
       progress_(std::move(progress)),
       target_(driver::target_keys(bench.systems()).front()) {
-  const std::filesystem::path& path = bench.options().database;
+  const std::filesystem::path& path = bench.options().db;
   if (path.empty()) return;
   if (!exists(path)) writer_.emplace(path);
   database_ = records::Database(path);
@@ -69,10 +66,8 @@ Outcome Timekeeper::next_outcome(double done) {
 void Timekeeper::check_device() {
   measurer_->submit({.timeout = kFirstTimeout});
   const Outcome outcome = next_outcome(0);
-  if (outcome.has_failed())
-    throw Error(static_cast<ErrorKind>(outcome.error_kind), outcome.failure.message)
-        .within("cannot measure the model");
-  timeout_ = kLeastTimeout + kTimeoutInRuns * outcome.by_default.seconds;
+  if (outcome.has_failed()) throw outcome.error().within("cannot measure the model");
+  timeout_ = timeout_for(outcome.by_default.seconds);
 }
 
 void Timekeeper::measure(std::span<const Trial> trials) {
@@ -114,11 +109,10 @@ void Timekeeper::measure(std::span<const Trial> trials) {
 
 void Timekeeper::keep(const Trial& trial, const Outcome& outcome) {
   ++measurements_;
-  const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
   Record record{.kernel = trial.key,
                 .target = target_,
                 .name = trial.name,
-                .time = now.count(),
+                .time = records::time_now(),
                 .device = outcome.device};
   std::vector<Record> found;
   if (outcome.has_failed()) {
@@ -140,7 +134,7 @@ void Timekeeper::keep(const Trial& trial, const Outcome& outcome) {
 
   // A compiler or a library that is missing may be there next time.
   const std::string& failed_at = outcome.failure.stage;
-  const std::filesystem::path& path = bench_.options().database;
+  const std::filesystem::path& path = bench_.options().db;
   if (path.empty() || (outcome.has_failed() && failed_at != stage::kRun && failed_at != stage::kValues))
     return;
   if (!writer_) writer_.emplace(path);

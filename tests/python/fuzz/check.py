@@ -62,6 +62,7 @@ def at_other_sizes(case: Case, seed: int) -> Iterator[Case]:
 
 
 def simplifications(case: Case) -> Iterator[Case | None]:
+    yield case.pruned(region=None)
     for node in case.nodes:
         yield from (case.pruned(outputs=[name]) for name in node.output if [name] != case.outputs)
     for name in case.outputs if len(case.outputs) > 2 else ():
@@ -79,12 +80,13 @@ def simplifications(case: Case) -> Iterator[Case | None]:
 
 
 def shrink(case: Case, fails: Callable[[Case], object]) -> Case:
-    """Drops outputs, turns results into inputs or constants, and fixes sizes, while it still fails."""
+    """Drops the region and outputs, turns results into inputs or constants, and fixes sizes, while it still fails."""
 
     def size(each: Case) -> tuple[int, ...]:
         return (
             len(each.nodes),
             len(each.outputs),
+            bool(each.region),
             sum(isinstance(n, str) for shape in each.inputs.values() for n in shape),
         )
 

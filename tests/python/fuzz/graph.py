@@ -9,6 +9,7 @@ import onnx
 from onnx import helper
 
 from fuzz.oracle import MOST_ELEMENTS, Value, evaluate
+from fuzz.regions import TRIPS, nested
 from op_harness import make_model
 
 SIZES = 1, 1, 1, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8, 9, 13, 16, 17, 24, 33, 64, 70
@@ -30,6 +31,7 @@ class Case:
     values: dict[str, Value] = field(default_factory=dict)
     inputs: dict[str, list[int | str]] = field(default_factory=dict)  # their declared shapes
     outputs: list[str] = field(default_factory=list)
+    region: tuple[str, int] | None = None  # If or Loop, and how many of the last nodes it holds
 
     def arrays(self, names) -> dict[str, np.ndarray]:
         return {name: self.values[name].array for name in names}
@@ -37,12 +39,16 @@ class Case:
     def model(self) -> onnx.ModelProto:
         made = {name for node in self.nodes for name in node.output}
         constants = self.arrays(name for name in self.values if name not in made and name not in self.inputs)
-        return make_model(self.nodes, self.arrays(self.inputs), self.outputs, constants, self.inputs)
+        nodes = self.nodes
+        if self.region:
+            op_type, count = self.region
+            nodes = nodes[:-count] + nested(op_type, nodes[-count:], self.outputs)
+        return make_model(nodes, self.arrays(self.inputs), self.outputs, constants, self.inputs)
 
     def pruned(self, **changes: Any) -> "Case":
         """With those changes, and only what the outputs need."""
         case = replace(self, **changes)
-        needed, nodes = set(case.outputs), []
+        needed, nodes = {*case.outputs, *([TRIPS] if case.region else [])}, []
         for node in reversed(case.nodes):
             if needed & set(node.output):
                 nodes.insert(0, node)
@@ -50,7 +56,7 @@ class Case:
         values, inputs = (
             {name: x for name, x in each.items() if name in needed} for each in (case.values, case.inputs)
         )
-        return Case(nodes, values, inputs, case.outputs)
+        return Case(nodes, values, inputs, case.outputs, case.region)
 
     def with_inputs(self, arrays: dict[str, np.ndarray]) -> "Case | None":
         """None if they do not suit some node."""
@@ -114,8 +120,8 @@ class Builder(Random):
             x.flat[self.rng.integers(x.size, size=2)] = self.choices(SPECIALS, k=2)
         return x
 
-    def leaf(self, array: np.ndarray, is_input: bool = False) -> str:
-        name = f"{'x' if is_input else 'c'}{len(self.case.values)}"
+    def leaf(self, array: np.ndarray, is_input: bool = False, name: str = "") -> str:
+        name = name or f"{'x' if is_input else 'c'}{len(self.case.values)}"
         self.case.values[name] = Value(array)
         if is_input:
             self.case.inputs[name] = list(array.shape)

@@ -7,6 +7,7 @@ import numpy as np
 from onnx import helper
 
 from fuzz.graph import Builder, Case, UnsuitableError, require
+from fuzz.regions import TRIPS
 
 TYPES = (
     [np.float32] * 14
@@ -439,6 +440,72 @@ def resize(g: Builder, x: str) -> None:
     )
 
 
+@recipe(2)
+def recurrent(g: Builder, x: str) -> None:
+    require(g[x].ndim == 3 and g[x].size)
+    (_, batch, width), hidden, dtype = g[x].shape, max(g.size(17), 1), g[x].dtype
+    op, gates = g.choice([("RNN", 1), ("GRU", 3), ("LSTM", 4)])
+    direction = g.choice(["forward", "reverse", "bidirectional"])
+    count = 2 if direction == "bidirectional" else 1
+    shapes = [count, gates * hidden, width], [count, gates * hidden, hidden], [count, 2 * gates * hidden]
+    weights = [g.given(g.numbers(shape, dtype) / 4, dtype) for shape in shapes]
+    state = ["", g.operand([count, batch, hidden], dtype)] if g.chance(0.5) else []
+    resets = g.maybe(1) if op == "GRU" else None
+    g(op, x, *weights, *state, outputs=2, hidden_size=hidden, direction=direction, linear_before_reset=resets)
+
+
+def grid(g: Builder, x: str) -> tuple[str, str]:
+    """A scale and a zero point that suit the values, or clip some."""
+    require(g[x].dtype == np.float32 and np.isfinite(g[x]).all())
+    scale = np.float32(max(np.abs(g[x]).max(initial=0), 1e-3) / g.uniform(60, 160))
+    zero = np.array(g.randint(100, 150), np.uint8) if g.chance(0.5) else np.array(g.randint(-20, 20), np.int8)
+    return g.leaf(np.array(scale)), g.leaf(zero)
+
+
+def rounded(g: Builder, x: str) -> tuple[str, np.ndarray]:
+    """Quantised and dequantised, and the scale of that."""
+    scale, zero = grid(g, x)
+    return g("DequantizeLinear", g("QuantizeLinear", x, scale, zero), scale, zero), g[scale]
+
+
+@recipe(4)
+def quantized(g: Builder, x: str) -> None:
+    def dequantized(steps: np.ndarray, scales: np.ndarray, axis: int) -> str:
+        return g("DequantizeLinear", g.leaf(steps), g.leaf(np.asarray(scales)), axis=axis)
+
+    x, scale = rounded(g, x)
+    for _ in range(g.randint(1, 2)):
+        shape, outputs = g[x].shape, max(g.size(33), 1)
+        scales = g.rng.uniform(0.005, 0.02, g.choice([(), outputs])).astype(np.float32)
+        match g.choice(["Conv", "Conv", "MatMul", "Add", "Sub", "Mul", "other"]):
+            case "Conv":
+                slides = window(g, x)
+                weights = g.numbers([outputs, shape[1], *slides["kernel_shape"]], np.int8)
+                bias = dequantized(g.rng.integers(-999, 999, outputs, np.int32), scale * scales, 0)
+                y = g("Conv", x, dequantized(weights, scales, 0), bias, **slides)
+            case "MatMul":
+                require(shape)
+                y = g("MatMul", x, dequantized(g.numbers([shape[-1], outputs], np.int8), scales, 1))
+            case "other":
+                g.choice([pool, reduce, transpose, concat, pad, slice_, activation])(g, x)
+                y = g.results[-1]
+            case op:
+                y = g(op, x, rounded(g, g.operand(g.broadcasting(x), np.float32))[0])
+        x, scale = rounded(g, g("Relu", y) if g.chance(0.3) else y)
+
+
+@recipe()
+def integer_product(g: Builder, x: str) -> None:
+    require(g[x].dtype in (np.uint8, np.int8) and g[x].ndim)
+    zeros = [g.operand((), g[x].dtype, True) for _ in range(g.randint(0, 2))]
+    if g[x].ndim > 2 and g.chance(0.5):
+        slides = window(g, x)
+        weights = g.operand([g.size(17), g[x].shape[1], *slides["kernel_shape"]], g[x].dtype, True)
+        g("ConvInteger", x, weights, *zeros, **slides)
+    else:
+        g("MatMulInteger", x, g.operand([g[x].shape[-1], g.size()], g[x].dtype, True), *zeros)
+
+
 def generate(seed: int) -> Case:
     g = Builder(seed)
     starts = [
@@ -452,5 +519,8 @@ def generate(seed: int) -> Case:
             g.choice(RECIPES)(g, x)
         if len(g.case.nodes) >= wanted:
             break
+    if g.case.nodes and g.chance(0.15):
+        g.leaf(np.array(2), is_input=True, name=TRIPS)
+        g.case.region = g.choice(["If", "Loop"]), g.randint(1, len(g.case.nodes))
     read = {name for node in g.case.nodes for name in node.input}
     return g.case.pruned(outputs=[name for name in g.results if name not in read or g.chance(0.08)])

@@ -14,11 +14,6 @@ namespace {
 std::vector<std::string> target_options(const std::string& vendor, const std::string& architecture) {
   // SPIR-V, which the device's driver finishes.
   if (vendor == "intel") return {"-fsycl-targets=spir64"};
-  if (vendor != "nvidia" && vendor != "amd") {
-    throw unsupported("SYCL has no vendor '{}'; the vendors are intel, nvidia and amd", vendor);
-  }
-  if (vendor == "amd" && architecture.empty())
-    throw unsupported("SYCL for amd needs an architecture, such as gfx90a");
   std::vector<std::string> options{vendor == "amd" ? "-fsycl-targets=amdgcn-amd-amdhsa"
                                                    : "-fsycl-targets=nvptx64-nvidia-cuda"};
   if (!architecture.empty())
