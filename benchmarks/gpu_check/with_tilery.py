@@ -61,7 +61,7 @@ def prepare(case: Case) -> Prepared:
         on_device = create("executor_get_output", executor, c_size_t(0))
         tensor = library.tilery_tensor_ref_of(on_device).contents
         stored = to_stored(np.zeros(tensor.shape[: tensor.rank], np.float32), case.dtype)
-        call("array_copy", create("array_wrap", describe(stored, case.dtype), None, None), on_device)
+        call("tensor_copy", create("tensor_wrap", describe(stored, case.dtype), None, None), on_device)
         return from_stored(stored, case.dtype)
 
     return lambda: call("executor_run", executor), output

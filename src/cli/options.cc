@@ -16,7 +16,7 @@ int64_t parse_bytes(std::string_view text) {
   const size_t end = std::min(text.find_first_not_of("0123456789"), text.size());
   const std::string unit = lower_case(text.substr(end));
   int shift = 0;
-  for (const std::string letter : {"", "k", "m", "g"}) {
+  for (const std::string letter : {"", "k", "m", "g", "t"}) {
     if (end > 0 && (unit == letter || unit == letter + "b" || unit == letter + "ib"))
       return std::min(parse_size(text.substr(0, end)), INT64_MAX >> shift) << shift;
     shift += 10;

@@ -32,7 +32,9 @@ fuzzed_library(fuzzed_runtime -O1
   runtime/profile/json runtime/profile/notes runtime/profile/report runtime/rpc/channel runtime/rpc/messages
   runtime/vta/config* runtime/vta/isa runtime/vta/program runtime/vta/text)
 target_sources(fuzzed_runtime PRIVATE no_gpus.cc)
-set_source_files_properties(${PROJECT_SOURCE_DIR}/src/support/formatting.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# The fuzzer of targets has its own read_config.
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/support/formatting.cc ${PROJECT_SOURCE_DIR}/src/runtime/vta/config_file.cc
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(${PROJECT_SOURCE_DIR}/src/support/version.cc PROPERTIES
   COMPILE_DEFINITIONS TILERY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(fuzzed_runtime PUBLIC ZLIB::ZLIB)

@@ -27,7 +27,8 @@ def test_only_one_folder_includes_llvm() -> None:
 
 def test_private_names_are_not_repeated_in_a_folder() -> None:
     """Its sources are compiled in batches, where one file's function could take another file's calls."""
-    definition = r"^(?:struct |class |enum class |(?!using|template|namespace|[_#])\S[^=(){}\n]*[ &*])(\w+)(?:\(| =| ?\{)"
+    declarator = r"(?!using|template|namespace|[_#])\S[^=(){}\n]*[ &*]"
+    definition = rf"^(?:struct |class |enum class |{declarator})(\w+)(?:\(| =| ?\{{)"
     homes = defaultdict(set)
     for path in SOURCES:
         text = path.read_text()

@@ -80,7 +80,7 @@ def simplifications(case: Case) -> Iterator[Case | None]:
 
 
 def shrink(case: Case, fails: Callable[[Case], object]) -> Case:
-    """Drops the region and outputs, turns results into inputs or constants, and fixes sizes, while it still fails."""
+    """While it fails: drops the region and outputs, makes results inputs or constants, and fixes sizes."""
 
     def size(each: Case) -> tuple[int, ...]:
         return (

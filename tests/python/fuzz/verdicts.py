@@ -17,8 +17,8 @@ class Oracle(Enum):
 
 # They round at most once, so every implementation gives the same bits.
 EXACT = """
-    Abs Add ArgMax ArgMin Cast Ceil Clip Compress Concat ConstantOfShape DepthToSpace DequantizeLinear Equal Expand
-    Flatten Floor Gather GatherElements GatherND GlobalMaxPool Greater GreaterOrEqual Hardmax
+    Abs Add ArgMax ArgMin Cast Ceil Clip Compress Concat ConstantOfShape DepthToSpace Equal Expand
+    DequantizeLinear Flatten Floor Gather GatherElements GatherND GlobalMaxPool Greater GreaterOrEqual Hardmax
     Identity IsInf IsNaN Less LessOrEqual Max MaxPool Min Mul Neg NonZero OneHot Pad ReduceMax
     ReduceMin Relu Reshape Round ScatterElements ScatterND Shape Sign Size Slice SpaceToDepth Split
     Squeeze Sub Tile TopK Transpose Trilu Unsqueeze Where
