@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "expr/scalar.h"
 #include "graph/control.h"
 #include "graph/elements.h"
 #include "graph/external.h"
@@ -113,6 +114,14 @@ bool can_derive_weights(const Node& node) {
   // An attribute, such as the start of a slice, can depend on a dimension that no shape shows.
   return written && (written <= total_bytes(node.inputs) || node.op.may_widen_weights()) &&
          function_of(node).dims.empty();
+}
+
+bool is_finite(const Value& constant) {
+  std::span<const std::byte> bytes = constant.storage()->bytes;
+  for (size_t offset = 0; offset < bytes.size(); offset += size_in_bytes(constant.dtype())) {
+    if (!std::isfinite(expr::read_scalar(constant.dtype(), &bytes[offset]).real)) return false;
+  }
+  return true;
 }
 
 }  // namespace tilery::graph

@@ -15,4 +15,7 @@ std::optional<Values> fold(Builder& builder, const Node& node);
 // the operator allows it.
 bool can_derive_weights(const Node& node);
 
+// Whether a constant of floats has no NaN and no infinity.
+bool is_finite(const Value& constant);
+
 }  // namespace tilery::graph

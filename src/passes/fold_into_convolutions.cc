@@ -1,7 +1,6 @@
 #include <algorithm>
-#include <cmath>
 
-#include "expr/scalar.h"
+#include "graph/fold.h"
 #include "graph/pattern.h"
 #include "graph/rewrite.h"
 #include "ops/conv.h"
@@ -21,15 +20,6 @@ using graph::Values;
 // Stops the list of sources from growing without bound along a chain of scales.
 constexpr size_t kMostSources = 16;
 
-// An infinite scale would turn inf into NaN: inf * (a - b) is not inf * a - inf * b.
-bool is_finite(const Value& constant) {
-  std::span<const std::byte> bytes = constant.storage()->bytes;
-  for (size_t offset = 0; offset < bytes.size(); offset += size_in_bytes(constant.dtype())) {
-    if (!std::isfinite(expr::read_scalar(constant.dtype(), &bytes[offset]).real)) return false;
-  }
-  return true;
-}
-
 bool varies_only_by_channel(const Value& constant, const Value& result, const ops::Window& window) {
   int channel_axis = window.channels_last ? result.rank() - 1 : 1;
   int skipped = result.rank() - constant.rank();
@@ -39,6 +29,7 @@ bool varies_only_by_channel(const Value& constant, const Value& result, const op
   return true;
 }
 
+// An infinite scale would turn inf into NaN: inf * (a - b) is not inf * a - inf * b.
 bool can_absorb(const graph::Rewriter& g, const Value& convolved, const Value& constant) {
   const Node& conv = *convolved.producer();
   // In a 16-bit type, scaled weights would lose precision that the model has.

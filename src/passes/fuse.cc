@@ -198,7 +198,7 @@ class Fuser {
       group.kind = Group::Kind::Weight;
     } else if (members.size() == 1 &&
                (node(exit).op.structure() == Structure::Reshape || node(exit).op.as<ops::Boundary>()) &&
-               !places_[exit].is_output) {
+               !places_[exit].is_output && !node(exit).inputs[0].is_weight()) {
       group.kind = Group::Kind::Alias;
     }
 

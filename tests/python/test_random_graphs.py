@@ -62,3 +62,14 @@ def test_weights_whose_window_is_symbolic() -> None:
 
 def test_an_empty_axis_needs_no_largest_element_if_there_are_no_rows() -> None:
     check_model(parse("g (float[0, 0] x) => (int64[1, 0] y) { y = ArgMax(x) }"), {"x": random(0, 0)})
+
+
+def test_weights_reshaped_to_a_symbolic_size_and_read_twice() -> None:
+    model = parse("""
+        g (float[n, 2] x) => (float[n, 2] y, float[n, 2] z) <float[6] w = {1, 2, 3, 4, 5, 6}> {
+            shape = Shape(x)
+            shaped = Reshape(w, shape)
+            y = Add(x, shaped)
+            z = Mul(x, shaped)
+        }""")
+    check_model(model, {"x": random(3, 2)})

@@ -157,7 +157,7 @@ void schedule_contraction(const Site& site, const Block& original, const Block& 
     schedule.apply(step::Reorder{own});
   }
   schedule.apply(step::Tensorize{reduction.front(), lanes});
-  // One row reads its weights as a single stream, which the hardware follows.
+  // One row reads its weights as long streams, which the hardware follows.
   if (streams_weights && schedule.has_padded_tile(reduction.front()) &&
       site.choose("prefetch", name, sizes.rows > 1 ? 1 : 0, {0, 1}) == 1) {
     // A task that has some of the columns of each matrix goes on with the same panel of the next one.

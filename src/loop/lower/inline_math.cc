@@ -107,7 +107,11 @@ Expr erf(const Expr& x) {
 }
 
 // 1 + erf(x), as in GELU, to within 5e-7. The sum has lost the precision of a small erf anyway.
-Expr erf_plus_one(const Expr& argument) {
+Expr erf_plus_one(Expr argument) {
+  // That leaves room to multiply by the reciprocal of GELU's square root of 2.
+  if (argument.op() == Op::Div &&
+      argument.operand(1) == broadcast(f32(std::numbers::sqrt2), argument.lanes()))
+    argument = argument.operand(0) * f32(1 / std::numbers::sqrt2);
   const Expr x = minimum(maximum(argument, f32(-3.9)), f32(3.9));
   const Expr s = x * x;
   const Expr above = horner(s, {1.12837899, 0.191041261, 0.0517131612, 0.00365095399, 0.000234074731});

@@ -1,8 +1,8 @@
 #include "loop/lower/register_tile.h"
 
 #include <algorithm>
-
 #include <array>
+
 #include "expr/polynomial.h"
 #include "loop/locate.h"
 #include "loop/lower/widen.h"
@@ -22,6 +22,10 @@ constexpr int64_t kCacheLine = 64;
 constexpr int64_t kShortReduction = 4;
 // A tile with no more multiply-adds than this does two steps per iteration, to hide the loop's own cost.
 constexpr int64_t kFewMultiplyAdds = 16;
+// A single row uses each weight once, and memory is faster when it is read at several places.
+constexpr int64_t kStreams = 4;
+// Smaller rows are probably still in the second-level cache.
+constexpr int64_t kFewestBytesToPrefetch = 512 << 10;
 // Those of the whole panels and of the last.
 constexpr size_t kMostWidths = 2;
 
@@ -29,6 +33,16 @@ Expr add_let(Body& body, const std::string& name, const Expr& value) {
   Expr variable = expr::variable(name, value.type());
   body.push_back({Let{variable, value}});
   return variable;
+}
+
+// Makes each iteration of a loop do `count` of its steps, which must divide its extent.
+void unroll_steps(For& loop, int64_t count, bool are_far_apart) {
+  const Expr step = loop.variable;
+  For parts{expr::variable("part"), count, Unrolled{}, std::move(loop.body)};
+  loop = {expr::variable(step.name()), *loop.extent.as_integer() / count};
+  substitute(parts.body, {{step, are_far_apart ? loop.variable + parts.variable * loop.extent
+                                               : loop.variable * count + parts.variable}});
+  loop.body.push_back({std::move(parts)});
 }
 
 class TileWriter {
@@ -133,7 +147,10 @@ class TileWriter {
                               multiply_add(a, column_factors[vector], sums(slot(row, vector)))}});
       }
     }
-    if (tile_.prefetch_parts.defined()) prefetch_next_panel(body, step);
+    if (tile_.prefetch_parts.defined()) {
+      prefetch_next_panel(body, step);
+      prefetch_next_rows(rows, body, step);
+    }
     body.push_back(reduction_loops(std::move(step), rows * vectors_));
     body.push_back({If{equal(width_, vectors_ * tile_.lanes), store_sums(sums, rows, false),
                        store_sums(sums, rows, true)}});
@@ -207,6 +224,21 @@ class TileWriter {
     }
   }
 
+  // The hardware loses track of several short rows that are read side by side. If they follow each other in
+  // memory, each step fetches as many elements of the next tile's rows as it uses of its own.
+  void prefetch_next_rows(int64_t rows, Body& before, Body& step) {
+    const Expr first = at(factor(0), 0, 0);
+    const Expr second = at(factor(0), 1, 0);
+    const For& depth = *reduction_.back();
+    if (rows == 1 || first.op() != Op::Load || second.op() != Op::Load || can_fail(first.operand(0)) ||
+        analyzer_.simplify(second.operand(0) - first.operand(0)) != depth.extent ||
+        analyzer_.bounds(size_in_bytes(first.buffer())).max < kFewestBytesToPrefetch)
+      return;
+    const Expr next =
+        substitute(first.operand(0), {{depth.variable, 0}}) + (depth.extent + depth.variable) * rows;
+    step.push_back({Prefetch{first.buffer(), hoist_index(analyzer_.simplify(next), before)}});
+  }
+
   Stmt reduction_loops(Body step, int64_t multiply_adds) const {
     const For& innermost = *reduction_.back();
     Stmt nest{For{innermost.variable, innermost.extent, Serial{}, std::move(step)}};
@@ -214,11 +246,10 @@ class TileWriter {
     const std::optional<int64_t> extent = loop.extent.as_integer();
     if (extent && *extent <= kShortReduction) {
       loop.kind = Unrolled{};
+    } else if (extent && *extent % kStreams == 0 && largest_value(rows_->extent, analyzer_) == 1) {
+      unroll_steps(loop, kStreams, /*are_far_apart=*/true);
     } else if (extent && *extent % 2 == 0 && multiply_adds <= kFewMultiplyAdds) {
-      For pair{expr::variable("half"), 2, Unrolled{}, std::move(loop.body)};
-      loop = {expr::variable(innermost.variable.name()), *extent / 2};
-      substitute(pair.body, {{innermost.variable, loop.variable * 2 + pair.variable}});
-      loop.body.push_back({std::move(pair)});
+      unroll_steps(loop, 2, /*are_far_apart=*/false);
     }
     for (size_t i = reduction_.size() - 1; i-- > 0;)
       nest = {For{reduction_[i]->variable, reduction_[i]->extent, Serial{}, {std::move(nest)}}};
