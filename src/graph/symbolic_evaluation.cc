@@ -154,7 +154,8 @@ class Evaluator {
 
   std::optional<Expr> load(const Buffer& buffer, const expr::Indices& at) const {
     std::optional<int64_t> position = expr::simplify(expr::flatten_index(at, buffer.shape())).as_integer();
-    if (!position) return std::nullopt;
+    // Only a check that the run will make may stand between a position and its use.
+    if (!position || *position < 0 || *position >= static_element_count(buffer.shape())) return std::nullopt;
     if (auto input = inputs_.find(buffer); input != inputs_.end())
       return element_of(input->second, *position);
     return elements_of(buffer).at(*position);

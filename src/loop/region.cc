@@ -37,6 +37,7 @@ Trend trend_of(const Expr& index, const Expr& variable, expr::Analyzer& analyzer
 }
 
 constexpr int64_t kMostTrials = 8192;
+constexpr int64_t kLargestProvenBound = 256;
 
 // A part of `index` to try every value of. A remainder has few, even if its dividend has no bound.
 Expr unknown_in(const Expr& index) {
@@ -99,7 +100,14 @@ int64_t largest_value(const Expr& index, expr::Analyzer& analyzer) {
   const bool is_complete = ValueSearch(analyzer, [&](int64_t value) {
                              return (largest = std::max(largest, value)) >= bound;
                            }).run(index);
-  return is_complete ? std::min(largest, bound) : bound;
+  if (is_complete) return std::min(largest, bound);
+  // The simplifier drops the limit of `min(x, 6)` if it can prove it, and then only a proof finds it again.
+  int64_t proven = kLargestProvenBound;
+  if (bound <= proven || !analyzer.can_prove(less_equal(index, proven))) return bound;
+  for (int64_t step = kLargestProvenBound / 2; step > 0; step /= 2) {
+    if (proven > step && analyzer.can_prove(less_equal(index, proven - step))) proven -= step;
+  }
+  return proven;
 }
 
 std::optional<Span> span_of(const Expr& index, std::span<For* const> loops, expr::Analyzer& analyzer) {

@@ -1,4 +1,4 @@
-"""Lists what programs may rely on, a line each: `python tests/python/surface.py > tests/formats/surface.txt`."""
+"""Prints what programs may rely on, a line each, for tests/formats/surface.txt."""
 
 import inspect
 import re

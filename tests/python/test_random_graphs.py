@@ -1,4 +1,4 @@
-"""A slice of `make fuzz-graphs`, and what that has found."""
+"""A slice of `make fuzz-graphs`, and what that and `make fuzz-parsers` have found."""
 
 import numpy as np
 import pytest
@@ -73,3 +73,12 @@ def test_weights_reshaped_to_a_symbolic_size_and_read_twice() -> None:
             z = Mul(x, shaped)
         }""")
     check_model(model, {"x": random(3, 2)})
+
+
+def test_a_constant_index_that_only_the_run_can_find_out_of_range() -> None:
+    model = parse("""
+        g (float[2, n] x) => (float[2] z) <float[3] w = {1, 2, 3}, int64[2] y = {1, 6}> {
+            z = NegativeLogLikelihoodLoss <reduction = "none"> (x, y, w)
+        }""")
+    with pytest.raises(tilery.InvalidInput, match="not one of the classes"):
+        run(model, {"x": random(2, 3)})

@@ -9,7 +9,7 @@ import tilery
 from samples import ROOT
 from surface import flags_of, surface
 
-# Flags that are given once for each item, that undo a default, or that Python spells as another kind of thing.
+# Flags that are given once for each item, or that need more or less of a name in Python.
 SPELLINGS = {
     "shape": "shapes",
     "dim": "dims",

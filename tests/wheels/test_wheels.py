@@ -118,6 +118,15 @@ def test_the_wheel_works_beside_pytorch_and_onnx_runtime(order: str, folder: Pat
     assert run(python, "-c", script, PYTHONPATH=str(folder / "packages"), **caches) == RESULT
 
 
+@pytest.mark.parametrize(
+    ("pattern", "package"), [("tilery-[0-9]*.whl", "libllvm"), ("tilery_runtime-*.whl", "libmbedcrypto")]
+)
+def test_a_wheel_carries_the_licences_of_its_libraries(pattern: str, package: str) -> None:
+    with zipfile.ZipFile(built(pattern)) as wheel:
+        (notices,) = (wheel.read(name).decode() for name in wheel.namelist() if "NOTICES" in name)
+    assert f"==== {package}" in notices and "==== nanobind" in notices and "Apache License" in notices
+
+
 def test_the_runtime_wheel_runs_and_says_that_it_cannot_compile() -> None:
     wheel = built("tilery_runtime-*.whl")
     assert wheel.name.split("-")[1] == tilery.__version__

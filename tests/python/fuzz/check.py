@@ -19,9 +19,10 @@ class Subject:
 
     def load(self, case: Case):
         symbols = {size for shape in case.inputs.values() for size in shape if isinstance(size, str)}
-        artifact = tilery.compile(
-            case.model(), self.target, dims=dict.fromkeys(sorted(symbols), (0, LARGEST_SIZE))
-        )
+        # Winograd's algorithm may spread a NaN or an infinity.
+        is_finite = all(np.isfinite(value.array).all() for value in case.values.values())
+        dims = dict.fromkeys(sorted(symbols), (0, LARGEST_SIZE))
+        artifact = tilery.compile(case.model(), self.target, dims=dims, winograd=is_finite)
         return self.connection.load(artifact) if self.connection else artifact.load()
 
     def fault_in(self, case: Case, *others: Case) -> tuple[Case, str] | None:

@@ -36,7 +36,9 @@ ORDERING = {
     "Clip",
     "ScatterElements",
     "ScatterND",
+    "Sign",
 }
+RECURRENT = {"RNN", "GRU", "LSTM"}
 ROUNDED_REDUCTIONS = {"ReduceMean", "ReduceL2", "ReduceLogSumExp"}
 
 
@@ -69,14 +71,19 @@ def is_unspecified(op: str, attributes: dict[str, Any], x: np.ndarray, *others: 
         and (np.array(x.shape[2:]) < attributes["dilations"]).any()
     ):
         return True  # a window may hold nothing but padding
-    if op in ("BatchNormalization", "MaxPool", "GlobalMaxPool"):
-        return not all(np.isfinite(each).all() for each in (x, *others))
-    if is_integer and op in ("Einsum", "ReduceL1", "ReduceSumSquare", "ReduceProd"):
-        return max(map(largest, (x, *others))) > 100 or (op == "ReduceProd" and x.size > 9)
-    if op == "Resize":
-        return is_integer and attributes["mode"] != b"nearest"
     if "kernel_shape" in attributes and op != "ConvTranspose" and not window_fits(attributes, x.shape[2:]):
         return True
+    if op in ("InstanceNormalization", "GroupNormalization") and others[0].shape != x.shape[1:2]:
+        return True
+    if op == "GatherND":
+        return x.shape[: attributes["batch_dims"]] != others[0].shape[: attributes["batch_dims"]]
+    # Whether an activation that is clipped keeps a NaN is open, too.
+    if op in ("BatchNormalization", "MaxPool", "GlobalMaxPool", *RECURRENT):
+        return not all(each is None or np.isfinite(each).all() for each in (x, *others))
+    if is_integer and op in ("Einsum", "ReduceL1", "ReduceSumSquare", "ReduceProd"):
+        return max(map(largest, (x, *others))) > 100 or (op == "ReduceProd" and largest(x) ** x.size >= 2**24)
+    if op == "Resize":
+        return is_integer and attributes["mode"] != b"nearest"
     if op == "Compress":
         return len(others[0]) > x.shape[attributes["axis"]]
     if op == "ReduceMean" and x.size == 0:
@@ -102,16 +109,34 @@ def verdict_on(node: onnx.NodeProto, inputs: list[np.ndarray | None]) -> Oracle:
     if is_unspecified(node.op_type, attributes, *inputs):
         return Oracle.NEITHER
     op, x = node.op_type, inputs[0]
+    ignores_ceil_mode = attributes.get("auto_pad") == b"VALID" and attributes.get("ceil_mode")
+    is_same = attributes.get("auto_pad", b"").startswith(b"SAME")
+    has_gaps = is_same and (np.array(attributes["kernel_shape"]) < attributes["strides"]).any()
+    is_finite = all(each is None or np.isfinite(each).all() for each in inputs)
     runtime_is_right = {
         # The reference gives shapes that the specification's formulas do not.
         "Conv": "auto_pad" in attributes,
-        "MaxPool": True,
+        "MaxPool": not ignores_ceil_mode,
         "GlobalMaxPool": x.ndim != 4,
         "Gather": op == "Gather" and inputs[1].size == 0,
         "GatherElements": op == "GatherElements" and inputs[1].size == 0,
         # It overflows on the way to a finite result.
         "LogSoftmax": largest(x) > 40,
         "Softplus": largest(x) > 40,
+        # It loses NaN and infinity, or makes NaN of them.
+        **dict.fromkeys(
+            ("AveragePool", "MatMul", "PRelu", "ReduceLogSumExp"), not is_finite and not ignores_ceil_mode
+        ),
+        # It adds the first bias to every group.
+        "ConvTranspose": attributes.get("group", 1) > 1 and not has_gaps,
+        # It widens integers.
+        "ReduceSumSquare": x.dtype.kind in "iu",
+        # Backwards, it does not clamp a start to the first element.
+        "Slice": op == "Slice"
+        and (inputs[4] < 0).any()
+        and (inputs[1] < -np.take(x.shape, inputs[3], mode="wrap")).any(),
+        # It only runs forwards.
+        **dict.fromkeys(RECURRENT, attributes.get("direction") != b"forward"),
         # It wraps an index that is out of range, where all values should be off.
         "OneHot": True,
         # For a length of 1 the coordinate is 0.
@@ -122,6 +147,10 @@ def verdict_on(node: onnx.NodeProto, inputs: list[np.ndarray | None]) -> Oracle:
         "InstanceNormalization": x.size == 0,
         "GroupNormalization": x.size == 0,
         "Einsum": any(each.size == 0 for each in inputs if each is not None),
+        # It gives shapes that the specification's formulas do not.
+        "MaxPool": ignores_ceil_mode,
+        "AveragePool": ignores_ceil_mode,
+        "ConvTranspose": has_gaps,
         # The runtime adds integers as floats.
         "ReduceSum": x.dtype.kind in "iu",
         # It drops NaN, though its own Max and Min do not.
