@@ -8,6 +8,7 @@ import argparse
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -25,6 +26,14 @@ def preprocessed(entry: dict[str, str]) -> bytes:
     return subprocess.run([*command, "-E", "-C"], cwd=entry["directory"], capture_output=True).stdout
 
 
+def sources_of(entry: dict[str, str]) -> list[Path]:
+    """CMake's batch is a file that includes them."""
+    path = Path(entry["file"]).resolve()
+    if path.parent.name != "Unity":
+        return [path]
+    return [Path(name).resolve() for name in re.findall(r'#include "(.*)"', path.read_text())]
+
+
 def check(entry: dict[str, str], tool: str, settings: bytes, cache: Path) -> bool:
     source = preprocessed(entry)
     # Unquoted, since only a checkout with a space in its path has the quotes.
@@ -35,6 +44,7 @@ def check(entry: dict[str, str], tool: str, settings: bytes, cache: Path) -> boo
         return True
     # Warnings are the compiler's job, and the command may hold flags that only it knows.
     command = [tool, "--quiet", "-p", str(ROOT / "build"), "--extra-arg=-w", entry["file"]]
+
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
@@ -57,12 +67,18 @@ def main() -> int:
     entries = [
         entry
         for entry in json.loads((ROOT / "build/compile_commands.json").read_text())
-        if any(Path(entry["file"]).resolve().is_relative_to(ROOT / folder) for folder in arguments.folders)
+        if any(
+            path.is_relative_to(ROOT / folder) for path in sources_of(entry) for folder in arguments.folders
+        )
     ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         passed = sum(pool.map(lambda entry: check(entry, arguments.tool, settings, arguments.cache), entries))
-    print(f"clang-tidy: {passed} of {len(entries)} files pass")
-    return 0 if entries and passed == len(entries) else 1
+    checked = {path for entry in entries for path in sources_of(entry)}
+    print(f"clang-tidy: {passed} of {len(entries)} batches pass, with {len(checked)} sources")
+    missed = {path for path in ROOT.glob("src/**/*.cc") if "src" in arguments.folders} - checked
+    if missed:
+        print("No command compiles", *sorted(missed))
+    return 0 if entries and passed == len(entries) and not missed else 1
 
 
 if __name__ == "__main__":
