@@ -58,7 +58,7 @@ inline void set_python_error(const Error& error) {
 
 // Runs `body` without the GIL, and turns whatever it throws into one of tilery's exceptions.
 template <class Body>
-auto without_gil(Body body) {
+auto without_gil(const Body& body) {
   const auto raise = [](const Error& error) {
     set_python_error(error);
     return nb::python_error();

@@ -28,6 +28,16 @@ double positive(const Json& number) {
   return value;
 }
 
+Choices choices_in(const Json& json) {
+  // The library would convert any other number, even one that does not fit.
+  for (const Json& values : json) {
+    for (const Json& value : values) {
+      if (!value.is_number_integer()) throw invalid_input("a choice is not an integer");
+    }
+  }
+  return json;
+}
+
 Record read(const Json& json) {
   if (const Json& version = json.at("version"); version != kRecordVersion)
     throw unsupported("it has version {}, and this Tilery reads version {}", version.dump(), kRecordVersion);
@@ -39,7 +49,7 @@ Record read(const Json& json) {
                 json.value("name", ""),
                 json.at("time"),
                 json.at("schedule"),
-                json.value("choices", Choices()),
+                choices_in(json.value("choices", Json::object())),
                 positive(json.value("estimate", Json(1)))};
   record.device = json.value("device", "");
   if (record.kind == Record::Kind::Failure) {

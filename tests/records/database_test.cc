@@ -51,6 +51,13 @@ TEST_F(Records, OfVersion1AreReadWhole) {
   EXPECT_EQ(database.winner("k", "another"), nullptr);
 }
 
+TEST_F(Records, RefuseAChoiceThatIsNoInteger) {
+  const Database database = read(
+      R"({"version":1,"kind":"winner","kernel":"k","target":"t","time":1,"ratio":1,"choices":{"a":[1e30]},"schedule":[]})"
+      "\n");
+  EXPECT_THAT(database.warnings(), ElementsAre(HasSubstr("not an integer")));
+}
+
 TEST_F(Records, GiveTheFastestWinnerThatStandsInAnyOrder) {
   std::vector<std::string> lines{
       to_line(record(Kind::Winner, "a", 1, 0.5)), to_line(record(Kind::Withdrawn, "a", 2)),

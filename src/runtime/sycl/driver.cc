@@ -39,7 +39,7 @@ class Queue final : public Stream {
   explicit Queue(BridgeDevice* device) { check(bridge().open_queue(device, &queue_), "open a queue"); }
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
-  ~Queue() override { bridge().close_queue(queue_); }
+  ~Queue() override { close_(queue_); }
 
   void launch(const LoadedCode& code, size_t grid, int64_t blocks, std::span<void* const> buffers,
               std::span<const int64_t> scalars) override {
@@ -73,6 +73,7 @@ class Queue final : public Stream {
 
  private:
   BridgeQueue* queue_ = nullptr;
+  decltype(Bridge::close_queue) close_ = bridge().close_queue;
 };
 
 GpuProperties properties_of(const DeviceFacts& facts) {
