@@ -44,7 +44,7 @@ fuzzed_library(fuzzed_target -O0 target/* llvm/cpu llvm/machine)
 target_include_directories(fuzzed_target PRIVATE ${PROJECT_BINARY_DIR}/src/target/generated)
 target_include_directories(fuzzed_target SYSTEM PRIVATE $<TARGET_PROPERTY:tilery_llvm,INCLUDE_DIRECTORIES>)
 target_link_libraries(fuzzed_target PUBLIC fuzzed_runtime ${LLVM_LIBRARY})
-fuzzed_library(fuzzed_onnx -O0 expr/* graph/* ops/* onnx/* loop/builder loop/interpreter loop/walk)
+fuzzed_library(fuzzed_onnx -O0 expr/* graph/* ops/* onnx/* loop/builder loop/interpreter loop/walk loop/schedule/choices)
 target_link_libraries(fuzzed_onnx PUBLIC fuzzed_runtime)
 
 add_custom_target(fuzzers)
