@@ -103,6 +103,11 @@ Values conv_transpose(Builder& g, NodeReader& node) {
       continue;
     }
     image.push_back(asked ? (*asked)[i] : extent * slide.stride);
+    // The specification would shift the image to the middle, and frameworks leave it at the start.
+    if (auto_pad.starts_with("SAME"))
+      g.require(
+          less_equal(image[i], whole + 1),
+          "SAME padding would be below -1, on which implementations differ; give pads and output_padding");
     slide.pad_before = floor_div(maximum(whole - image[i], 0) + (auto_pad == "SAME_UPPER" ? 0 : 1), 2);
   }
   return {finished(g, node, ops::conv_transpose(g, x, node.input(1), window, node.integer("group", 1), image),

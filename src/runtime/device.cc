@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/device_name.h"
 #include "runtime/gpu/gpu.h"
 #include "support/error.h"
+#include "support/lists.h"
 #include "support/text.h"
 
 namespace tilery::runtime {
@@ -42,13 +44,12 @@ const Device& find_device(std::string_view gpu_kind, const DeviceTest& is_wanted
 std::string Device::name() const { return fmt::format("{}{}", identity_.kind, identity_.index); }
 
 const Device& device_named(std::string_view name) {
-  const auto* kind = std::ranges::find(kGpuKinds, name.substr(0, name.find_first_of(":0123456789")));
+  const DeviceName wanted = split_device_name(name);
   const auto has_name = [&](const Device& device) {
     const Device::Identity& identity = device.identity();
-    return name == identity.kind || name == device.name() ||
-           name == fmt::format("{}:{}", identity.kind, identity.index);
+    return identity.kind == wanted.kind && (!wanted.index || identity.index == *wanted.index);
   };
-  return find_device(kind == kGpuKinds.end() ? "" : *kind, has_name, in_quotes(name));
+  return find_device(has(kGpuKinds, wanted.kind) ? wanted.kind : "", has_name, in_quotes(name));
 }
 
 const Device& dlpack_device(int32_t type, int32_t index) {

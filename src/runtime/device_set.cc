@@ -1,8 +1,8 @@
 #include "runtime/device_set.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "runtime/device_name.h"
 #include "support/error.h"
 #include "support/lists.h"
 #include "support/text.h"
@@ -10,21 +10,13 @@
 namespace tilery::runtime {
 namespace {
 
-// The index in a name such as "opencl", "opencl1" or "opencl:1".
 int64_t index_in(std::string_view name, const VirtualDevice& compiled_for) {
-  const std::string_view kind = name.substr(0, name.find_first_of(":0123456789"));
+  const auto [kind, index] = split_device_name(name);
   if (kind != compiled_for.kind && (kind == "cpu" || has(kGpuKinds, kind))) {
     throw unsupported("the artifact was compiled for {}, so it cannot run on '{}'; compile the model for {}",
                       compiled_for.kind, name, kind);
   }
-  if (kind == compiled_for.kind && !is_host(compiled_for)) {
-    const std::string_view digits =
-        name.substr(kind.size() + (name.substr(kind.size()).starts_with(':') ? 1 : 0));
-    uint16_t index = 0;
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), index);
-    if (error == std::errc() && end == digits.end()) return index;
-    if (name == kind) return compiled_for.index;
-  }
+  if (kind == compiled_for.kind && !is_host(compiled_for)) return index ? *index : compiled_for.index;
   return device_named(name).identity().index;  // which refuses what is no device's name
 }
 

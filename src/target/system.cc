@@ -1,8 +1,8 @@
 #include "target/system.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "runtime/device_name.h"
 #include "runtime/gpu/gpu.h"
 #include "support/error.h"
 #include "support/lists.h"
@@ -69,13 +69,10 @@ void System::ask_nothing_of_host() {
 
 VirtualDevice System::device_named(std::string_view spelling) const {
   const std::string_view name = spelling.substr(0, spelling.find('@'));
-  const std::string_view kind = name.substr(0, name.find_first_of(":0123456789"));
-  std::string_view number = name.substr(kind.size());
-  if (number.starts_with(':')) number.remove_prefix(1);
-  int64_t index = 0;
-  const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), index);
-  if (name != kind &&
-      (error != std::errc() || end != number.data() + number.size() || index < 0 || index >= kMostDevices))
+  const runtime::DeviceName parts = runtime::split_device_name(name);
+  const std::string_view kind = parts.kind;
+  const int64_t index = parts.index.value_or(0);
+  if (kind.find_first_of(":0123456789") != std::string_view::npos || index >= kMostDevices)
     throw invalid_input("'{}' is not a device, such as 'cpu' or 'cuda:1'", spelling);
 
   const std::vector<VirtualDevice> known = concatenated(listed, {{}});

@@ -1,16 +1,17 @@
 #include "tune/learner.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 
 #include "support/error.h"
 #include "support/lists.h"
+#include "support/shared_library.h"
 
 namespace tilery::tune {
 namespace {
@@ -75,22 +76,15 @@ std::vector<float> predict_with_curves(const Features& known, const std::vector<
 struct XGBoost {
   using Handle = void*;
   template <class... Parameters>
-  using Function = int (*)(Parameters...);
-
-  template <class Pointer>
-  Pointer find(const char* name) const {
-    void* address = dlsym(library, name);
-    if (!address) throw unsupported("XGBoost's library has no function {}", name);
-    return reinterpret_cast<Pointer>(address);
-  }
+  using Function = int(Parameters...);
 
   template <class... Arguments>
   void call(const char* name, Arguments... arguments) const {
-    if (find<Function<Arguments...>>(name)(arguments...) != 0)
-      throw internal_error("{} failed: {}", name, find<const char* (*)()>("XGBGetLastError")());
+    if (library.find<Function<Arguments...>>(name)(arguments...) != 0)
+      throw internal_error("{} failed: {}", name, library.find<const char*()>("XGBGetLastError")());
   }
 
-  using Owned = std::unique_ptr<void, Function<Handle>>;
+  using Owned = std::unique_ptr<void, Function<Handle>*>;
 
   Owned matrix(const Features& rows) const {
     std::vector<float> flat;
@@ -98,36 +92,34 @@ struct XGBoost {
     Handle handle = nullptr;
     call("XGDMatrixCreateFromMat_omp", flat.data(), uint64_t{rows.size()}, uint64_t{rows.front().size()}, NAN,
          &handle, 1);
-    return {handle, find<Function<Handle>>("XGDMatrixFree")};
+    return {handle, library.find<Function<Handle>>("XGDMatrixFree")};
   }
 
-  void* library;
+  SharedLibrary library;
 };
 
-void* open_xgboost() {
-  const char* chosen = std::getenv("TILERY_XGBOOST");
-  if (chosen && std::string_view(chosen) == "off") return nullptr;
-  if (chosen && *chosen) {
-    void* library = dlopen(chosen, RTLD_NOW | RTLD_LOCAL);
-    if (!library) throw invalid_input("cannot open TILERY_XGBOOST: {}", dlerror());
-    return library;
+std::optional<XGBoost> open_xgboost() {
+  const char* setting = std::getenv("TILERY_XGBOOST");
+  const std::string chosen = setting ? setting : "";
+  if (chosen == "off") return std::nullopt;
+  if (!chosen.empty()) return XGBoost{{"XGBoost", {chosen}, "TILERY_XGBOOST must be its path, or 'off'"}};
+  try {
+    return XGBoost{{"XGBoost", {"libxgboost.so", "libxgboost.so.0"}, "it is optional"}};
+  } catch (const Error&) {
+    return std::nullopt;
   }
-  for (const char* name : {"libxgboost.so", "libxgboost.so.0"}) {
-    if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) return library;
-  }
-  return nullptr;
 }
 
-std::vector<float> predict_with_trees(const Features& known, const std::vector<float>& targets,
-                                      const Features& asked) {
+std::vector<float> predict_with_trees(const XGBoost& api, const Features& known,
+                                      const std::vector<float>& targets, const Features& asked) {
   constexpr int kTrees = 24;
-  static const XGBoost api{open_xgboost()};
+
   const XGBoost::Owned training = api.matrix(known);
   api.call("XGDMatrixSetFloatInfo", training.get(), "label", targets.data(), uint64_t{targets.size()});
   XGBoost::Handle matrix = training.get();
   XGBoost::Handle handle = nullptr;
   api.call("XGBoosterCreate", &matrix, uint64_t{1}, &handle);
-  const XGBoost::Owned booster(handle, api.find<XGBoost::Function<XGBoost::Handle>>("XGBoosterFree"));
+  const XGBoost::Owned booster(handle, api.library.find<XGBoost::Function<XGBoost::Handle>>("XGBoosterFree"));
   // One thread: a team of them would spin while candidates are timed.
   for (const auto& [name, value] : {std::pair("nthread", "1"),
                                     {"verbosity", "0"},
@@ -150,6 +142,9 @@ std::vector<float> predict_with_trees(const Features& known, const std::vector<f
 
 Learner additive_model() { return {"additive model", predict_with_curves}; }
 
-Learner best_learner() { return open_xgboost() ? Learner{"XGBoost", predict_with_trees} : additive_model(); }
+Learner best_learner() {
+  const std::optional<XGBoost> api = open_xgboost();
+  return api ? Learner{"XGBoost", std::bind_front(predict_with_trees, *api)} : additive_model();
+}
 
 }  // namespace tilery::tune

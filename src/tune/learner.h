@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -11,8 +12,9 @@ using Features = std::vector<std::vector<float>>;
 // Learns `targets` from `known`, and predicts one for each of `asked`.
 struct Learner {
   std::string_view name;
-  std::vector<float> (*predict)(const Features& known, const std::vector<float>& targets,
-                                const Features& asked);
+  std::function<std::vector<float>(const Features& known, const std::vector<float>& targets,
+                                   const Features& asked)>
+      predict;
 };
 
 // A sum of one smooth curve for each feature.

@@ -233,6 +233,9 @@ def test_an_artifact_names_the_library_that_it_lacks() -> None:
     assert "library    libvendor.so.7" in cli("inspect", "needy.tly").stdout
     with pytest.raises(tilery.Unsupported, match=r"the library libvendor\.so\.7, which this artifact calls"):
         tilery.load("needy.tly")
+    tilery.emit(graph_of(lambda x: -x), "out", "shared", name="needy", backends=[toy(implement)])
+    with pytest.raises(tilery.Unsupported, match=r"the library libvendor\.so\.7, which this artifact calls"):
+        tilery.load("out/libneedy.so")
     np.savez("x.npz", x=X)
     command = [
         ROOT / "build/bin/tilery-runner",

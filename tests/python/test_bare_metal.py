@@ -12,7 +12,7 @@ import tilery
 from op_harness import make_model
 from programs import STRICT, run
 from qdq_graphs import IN_INTEGERS, Qdq
-from samples import cli
+from samples import cli, parse
 from tiny_networks import digits, keyword_spotter
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -55,6 +55,26 @@ def test_every_kind_of_integer_kernel_is_exact_with_the_llvm_back_end(cpu: str) 
     # The self-test then allows no difference.
     assert not any(kernel["uses_floats"] for kernel in manifest["kernels"])
     self_test()
+
+
+def test_the_self_test_allows_for_requantising_inside_a_branch() -> None:
+    model = parse("""
+        g (int8[3, 8] q, int8[8, 4] w, bool c) => (float[3, 4] y) <float s = {0.02}, int8 z = {0}> {
+            y = If(c) <
+                then_branch = t () => (float[3, 4] a) {
+                    p = QLinearMatMul(q, s, z, w, s, z, s, z)
+                    real = DequantizeLinear(p, s, z)
+                    a = Tanh(real)
+                },
+                else_branch = e () => (float[3, 4] b) {
+                    b = Constant <value = float[3, 4] {1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}> ()
+                }>
+        }""")
+    tilery.emit(model, "out", "c", "c")
+    sources = "".join(path.read_text() for path in Path("out/example").glob("*.c"))
+    (tolerance,) = re.findall(r"CHECK\(out_y, expected_y, 12, (.*)\)", sources)
+    assert 0.01 < float(tolerance) <= 0.02  # 2% of the largest output; for floats alone it is 0.1%
+    self_test("host")
 
 
 def test_the_self_test_fails_if_a_weight_changes() -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tilery
-from op_harness import check, node_model, random, run_onnxruntime
+from op_harness import check, node_model, random, run_node, run_onnxruntime
 from random_networks import kernel_names
 
 
@@ -37,6 +37,16 @@ def test_random_strides_and_padding(seed: int) -> None:
     }
     assert not adds_overlaps(compiled(x, w, **attributes))
     check("ConvTranspose", x, w, random(outputs), tolerance=1e-4, **attributes)
+
+
+@pytest.mark.parametrize("auto_pad", ["SAME_UPPER", "SAME_LOWER"])
+def test_same_padding_with_a_stride_beyond_the_window(auto_pad: str) -> None:
+    x, w = np.array([[[1, -2, 3]]], np.float32), np.full((1, 1, 1), 2, np.float32)
+    expected = np.array([[[2, 0, -4, 0, 6, 0]]], np.float32)
+    check("ConvTranspose", x, w, strides=[2], auto_pad=auto_pad, expected=expected)
+    check("ConvTranspose", x, w, strides=[2], auto_pad=auto_pad, output_shape=[6], expected=expected)
+    with pytest.raises(tilery.InvalidModel, match="SAME padding would be below -1"):
+        run_node("ConvTranspose", x, w, strides=[3], auto_pad=auto_pad)
 
 
 def test_an_infinite_weight_does_not_meet_the_padding() -> None:

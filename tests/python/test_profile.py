@@ -134,6 +134,16 @@ def test_the_trace_has_a_slice_for_each_call(report: Report) -> None:
     assert levels == [call["Live Bytes"] for call in report.calls]
 
 
+def test_slices_that_touch_at_half_a_nanosecond_do_not_overlap(report: Report) -> None:
+    stored = json.loads(report.json())
+    starts = [0.0005 + 0.7 * i for i in range(200)]
+    stored["calls"] = [{"Start (us)": start, TIME: 0.7} for start in starts]
+    events = json.loads(Report.from_json(json.dumps(stored)).trace())["traceEvents"]
+    slices = [(round(1000 * e["ts"]), round(1000 * e["dur"])) for e in events if e["ph"] == "X"]
+    assert [start for start, _ in slices] == pytest.approx([1000 * start for start in starts], abs=1)
+    assert all(start + length <= following for (start, length), (following, _) in pairwise(slices))
+
+
 @pytest.mark.parametrize(
     ("name", "shown", "cell"),
     [

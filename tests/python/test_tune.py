@@ -84,6 +84,12 @@ def test_records_merge_and_carry_over_to_other_models() -> None:
         tilery.compile(layers(), dims={"batch": 41}, db="db.jsonl")
 
 
+def test_a_wrong_path_to_xgboost_is_an_error(monkeypatch) -> None:
+    monkeypatch.setenv("TILERY_XGBOOST", "no such/libxgboost.so")
+    with pytest.raises(tilery.Unsupported, match=r"no such/libxgboost\.so.*TILERY_XGBOOST"):
+        tilery.tune(layers(), "db.jsonl", dims={"batch": 4}, trials=6)
+
+
 @pytest.mark.parametrize(("setting", "learner"), [("off", "additive model"), ("", "XGBoost")])
 def test_a_single_kernel_with_and_without_xgboost(setting, learner, monkeypatch) -> None:
     monkeypatch.setenv("TILERY_XGBOOST", setting)

@@ -1,9 +1,9 @@
 #include "runtime/profile/event_set.h"
 
 #include "support/error.h"
+#include "support/shared_library.h"
 
 #ifdef TILERY_HAS_PAPI
-#include <dlfcn.h>
 #include <papi.h>
 #include <pthread.h>
 
@@ -20,30 +20,21 @@ std::string on_cuda_device(const std::string& event, int device) {
 #ifdef TILERY_HAS_PAPI
 namespace {
 
-// It stays open, since PAPI keeps state for each thread.
-void* open_library() {
+const SharedLibrary& papi_library() {
   // PAPI refuses a caller built for another minor version.
-  const std::string name =
-      fmt::format("libpapi.so.{}.{}", PAPI_VERSION_MAJOR(PAPI_VERSION), PAPI_VERSION_MINOR(PAPI_VERSION));
-  for (const char* candidate : {name.c_str(), "libpapi.so"}) {
-    if (void* library = dlopen(candidate, RTLD_NOW | RTLD_LOCAL)) return library;
-  }
-  throw unsupported("counters need PAPI, but {} is not installed", name);
-}
-
-template <class Function>
-Function* find(const char* name) {
-  static void* const library = open_library();
-  void* address = dlsym(library, name);
-  if (!address) throw unsupported("the PAPI library has no {}", name);
-  return reinterpret_cast<Function*>(address);
+  static const SharedLibrary library(
+      "PAPI",
+      {fmt::format("libpapi.so.{}.{}", PAPI_VERSION_MAJOR(PAPI_VERSION), PAPI_VERSION_MINOR(PAPI_VERSION)),
+       "libpapi.so"},
+      "counters need PAPI");
+  return library;
 }
 
 // One of PAPI's functions, looked up once.
-#define PAPI(name)                                                            \
-  [] {                                                                        \
-    static auto* const function = find<decltype(PAPI_##name)>("PAPI_" #name); \
-    return function;                                                          \
+#define PAPI(name)                                                                           \
+  [] {                                                                                       \
+    static auto* const function = papi_library().find<decltype(PAPI_##name)>("PAPI_" #name); \
+    return function;                                                                         \
   }()
 
 void check_papi(int status, std::string_view action) {

@@ -104,6 +104,7 @@ std::string to_trace(const Report& report) {
   Json events =
       Json::array({{{"ph", "M"}, {"pid", 1}, {"name", "process_name"}, {"args", {{"name", "tilery"}}}}});
   std::vector<Json> devices;
+  std::vector<double> busy_until;  // nanoseconds, for each of them
   double end = 0;
   const auto add_event = [&](const Metrics& call, const char* category) {
     const Json values = write_values(call);
@@ -111,19 +112,24 @@ std::string to_trace(const Report& report) {
     const size_t thread = position_of(devices, device) + 1;
     if (thread > devices.size()) {
       devices.push_back(device);
+      busy_until.push_back(0);
       events.push_back(
           {{"ph", "M"}, {"pid", 1}, {"tid", thread}, {"name", "thread_name"}, {"args", {{"name", device}}}});
     }
     const double start = number_in(call, column::kStart, end);
     end = start + number_in(call, column::kDuration, 0);
-    const double timestamp = nanoseconds(start) / 1000;
+    // At half a nanosecond, an end may round up while the start that touches it rounds down.
+    double& until = busy_until[thread - 1];
+    const double from = nanoseconds(start) + 1 == until ? until : nanoseconds(start);
+    until = std::max(from, nanoseconds(end));
+    const double timestamp = from / 1000;
     events.push_back({{"ph", "X"},
                       {"pid", 1},
                       {"tid", thread},
                       {"cat", category},
                       {"name", values.value(column::kName, Json("call"))},
                       {"ts", timestamp},
-                      {"dur", (nanoseconds(end) - nanoseconds(start)) / 1000},
+                      {"dur", (until - from) / 1000},
                       {"args", values}});
     if (call.contains(column::kLiveBytes)) {
       events.push_back({{"ph", "C"},

@@ -51,11 +51,14 @@ def largest(x: np.ndarray) -> np.ndarray:
     return np.abs(x.astype(np.float64)).max(initial=0)
 
 
+def reach_of(attributes: dict[str, Any]) -> np.ndarray:
+    return (np.array(attributes["kernel_shape"]) - 1) * attributes.get("dilations", 1) + 1
+
+
 def window_fits(attributes: dict[str, Any], sides: tuple[int, ...]) -> bool:
     if attributes.get("auto_pad", b"").startswith(b"SAME"):
         return True
-    reach = (np.array(attributes["kernel_shape"]) - 1) * attributes.get("dilations", 1) + 1
-    return (reach <= np.reshape(attributes.get("pads", [0, 0]), (2, -1)).sum(0) + sides).all()
+    return (reach_of(attributes) <= np.reshape(attributes.get("pads", [0, 0]), (2, -1)).sum(0) + sides).all()
 
 
 def is_unspecified(op: str, attributes: dict[str, Any], x: np.ndarray, *others: np.ndarray | None) -> bool:
@@ -73,6 +76,10 @@ def is_unspecified(op: str, attributes: dict[str, Any], x: np.ndarray, *others: 
         return True  # a window may hold nothing but padding
     if "kernel_shape" in attributes and op != "ConvTranspose" and not window_fits(attributes, x.shape[2:]):
         return True
+    if op == "ConvTranspose" and attributes.get("auto_pad", b"").startswith(b"SAME"):
+        return (reach_of(attributes) < attributes["strides"]).any()  # the padding would be negative
+    if op in RECURRENT and x.shape[attributes.get("layout", 0)] == 0:
+        return True  # there is no last state
     if op in ("InstanceNormalization", "GroupNormalization") and others[0].shape != x.shape[1:2]:
         return True
     if op == "GatherND":
