@@ -59,12 +59,14 @@ def test_every_kind_of_integer_kernel_is_exact_with_the_llvm_back_end(cpu: str) 
 
 def test_the_self_test_allows_for_requantising_inside_a_branch() -> None:
     model = parse("""
-        g (int8[3, 8] q, int8[8, 4] w, bool c) => (float[3, 4] y) <float s = {0.02}, int8 z = {0}> {
+        g (int8[3, 8] q, int8[8, 4] w, float[4] x, bool c) => (float[3, 4] y)
+            <float s = {0.02}, int8 z = {0}> {
             y = If(c) <
                 then_branch = t () => (float[3, 4] a) {
                     p = QLinearMatMul(q, s, z, w, s, z, s, z)
                     real = DequantizeLinear(p, s, z)
-                    a = Tanh(real)
+                    sum = Add(real, x)
+                    a = Tanh(sum)
                 },
                 else_branch = e () => (float[3, 4] b) {
                     b = Constant <value = float[3, 4] {1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}> ()
