@@ -3,7 +3,6 @@
 import contextlib
 import importlib.util
 import tempfile
-import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import torch
 
 from tilery._errors import InvalidInput, Unsupported
+from tilery._torch_assumptions import check_assumptions, symbolic_sizes
 
 Ranges = dict[str, tuple[int, int]]
 
@@ -74,7 +74,14 @@ def _refuse_randomness(graph: Any) -> None:
             )
 
 
-def _rename(program: Any) -> None:
+def _restore_input_names(program: Any) -> None:
+    """One that is also returned has lost its name to that output."""
+    for value in program.model.graph.inputs:
+        if value.name not in program.exported_program.graph_signature.user_inputs:
+            value.name = value.name.removesuffix("_orig")
+
+
+def _name_outputs(program: Any) -> None:
     """Names outputs by the keys of a dict or by position, where the exporter uses their last operators."""
     graph, structure = program.model.graph, program.exported_program.call_spec.out_spec
     count = len(graph.outputs)
@@ -82,9 +89,6 @@ def _rename(program: Any) -> None:
     keys = structure.context
     if isinstance(keys, list) and len(keys) == structure.num_leaves == count:
         names = list(map(str, keys))
-    for value in graph.inputs:  # one that is also returned has lost its name to that output
-        if value.name not in program.exported_program.graph_signature.user_inputs:
-            value.name = value.name.removesuffix("_orig")
     taken = {value.name for value in graph.inputs}
     inner = [*graph.initializers.values(), *(value for node in graph.all_nodes() for value in node.outputs)]
     for value in inner:
@@ -96,31 +100,14 @@ def _rename(program: Any) -> None:
 
 def _ranges(program: Any) -> Ranges:
     """Where the module branches on a size, the trace holds only for some sizes, and ONNX does not say so."""
-    traced = program.exported_program
-    examples = {node.name: node.meta.get("val") for node in traced.graph.find_nodes(op="placeholder")}
     ranges = {}
-    for value in program.model.graph.inputs:
-        for dim, size in zip(value.shape, getattr(examples.get(value.name), "shape", ()), strict=False):
-            if isinstance(size, torch.SymInt) and (known := traced.range_constraints.get(size.node.expr)):
-                # PyTorch traces as if no size were 0 or 1, and then allows them.
-                low, high = int(known.lower) if known.lower > 2 else 0, int(min(known.upper, _NO_LIMIT))
-                if (low, high) != (0, _NO_LIMIT):
-                    ranges[str(dim)] = low, high
+    for value, axis, size in symbolic_sizes(program):
+        if known := program.exported_program.range_constraints.get(size.expr):
+            # PyTorch traces as if no size were 0 or 1, and then allows them.
+            low, high = int(known.lower) if known.lower > 2 else 0, int(min(known.upper, _NO_LIMIT))
+            if (low, high) != (0, _NO_LIMIT):
+                ranges[str(value.shape[axis])] = low, high
     return ranges
-
-
-def _warn_of_assumptions(program: Any) -> None:
-    """The exporter drops PyTorch's checks of them. Orders and `n != 1` come from every model's strides."""
-    nodes = program.exported_program.graph.find_nodes(op="placeholder")
-    sizes = [size for node in nodes for size in getattr(node.meta.get("val"), "shape", ())]
-    symbol = next((size for size in sizes if isinstance(size, torch.SymInt)), None)
-    for checks in symbol.node.shape_env.deferred_runtime_asserts.values() if symbol is not None else ():
-        for check in checks:
-            if check.expr.is_Equality or "Mod" in str(check.expr):
-                warnings.warn(
-                    f"the trace holds only for sizes where {check.expr}, and a run does not check that",
-                    stacklevel=2,
-                )
 
 
 @contextlib.contextmanager
@@ -129,8 +116,9 @@ def exported(module: Any, examples: Any, dynamic_shapes: Any) -> Iterator[tuple[
     program = _export(module, examples, dynamic_shapes)
     _refuse_mutation(program.exported_program.graph_signature)
     _refuse_randomness(program.model.graph)
-    _warn_of_assumptions(program)
-    _rename(program)
+    _restore_input_names(program)
+    check_assumptions(program)
+    _name_outputs(program)
     with tempfile.TemporaryDirectory(prefix="tilery-") as folder:
         path = Path(folder, "model.onnx")
         program.save(path, external_data=True)  # which lifts protobuf's limit of 2 GB

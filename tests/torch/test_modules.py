@@ -63,11 +63,47 @@ def test_a_size_that_takes_the_other_branch_is_refused() -> None:
         tilery.compile(module, dims={"n": (1, 8)}, **options)
 
 
-@pytest.mark.parametrize("size", [6, 7])
-def test_a_branch_that_no_range_describes_is_warned_of(size: int) -> None:
-    module = Function(lambda x: x + 1 if x.shape[0] % 2 == 0 else x - 1)
-    with pytest.warns(UserWarning, match="holds only for sizes where .*Mod"):
-        tilery.compile(module, example_inputs=torch.zeros(size), dynamic_shapes={"x": {0: "n"}})
+@pytest.mark.parametrize(
+    ("condition", "example"),
+    [
+        (lambda n: n % 2 == 0, 6),
+        (lambda n: n % 2 == 0, 7),
+        (lambda n: (n // 3 + 1) % 2 == 1, 7),
+        (lambda n: (2 * n - 9) % 5 > 1, 6),
+    ],
+)
+@pytest.mark.parametrize("taken", [lambda x: x + 1, lambda x: x], ids=["computed", "returned"])
+def test_a_run_checks_a_branch_that_no_range_describes(condition, example: int, taken) -> None:
+    is_taken = condition(example)
+    module = Function(lambda x: taken(x) if bool(condition(x.shape[0])) == is_taken else x - 1)
+    model = tilery.compile(module, example_inputs=torch.zeros(example), dynamic_shapes={"x": {0: "n"}}).load()
+    assert model.outputs[0].shape == ("n",)
+    for size in range(14):
+        x = torch.randn(size)
+        if condition(size) == is_taken:
+            torch.testing.assert_close(torch.from_dlpack(model.run({"x": x})["output"]), module(x))
+        else:
+            with pytest.raises(tilery.InvalidInput, match=r"holds only for sizes where .*Mod.*\bn\b"):
+                model.run({"x": x})
+
+
+@pytest.mark.parametrize("condition", [lambda n, m: n > m, lambda n, m: n * m > 20, lambda n, m: n != 4])
+def test_a_run_checks_a_branch_on_two_sizes(condition) -> None:
+    module = Function(lambda x: x + 1 if condition(*x.shape) else x - 1)
+    options = {"example_inputs": torch.zeros(7, 3), "dynamic_shapes": {"x": {0: "n", 1: "m"}}}
+    model = tilery.compile(module, **options).load()
+    assert torch.from_dlpack(model.run({"x": torch.zeros(9, 8)})["output"]).sum() == 72
+    with pytest.raises(tilery.InvalidInput, match="holds only for sizes where"):
+        model.run({"x": torch.zeros(4, 5)})
+
+
+def test_what_pytorch_assumes_of_strides_refuses_no_size() -> None:
+    conv = nn.Conv2d(3, 4, 3, 2)
+    module = Function(lambda x: conv(x).permute(0, 2, 3, 1).relu().contiguous())
+    sizes = {"x": {0: "n", 2: "h", 3: "w"}}
+    model = tilery.compile(module, example_inputs=torch.zeros(2, 3, 12, 9), dynamic_shapes=sizes).load()
+    for x in torch.randn(1, 3, 3, 3), torch.randn(40, 3, 4, 99):
+        torch.testing.assert_close(torch.from_dlpack(model.run({"x": x})["output"]), module(x).detach())
 
 
 def test_a_size_that_the_module_fixes_cannot_be_symbolic() -> None:
