@@ -13,9 +13,8 @@ def blocks_of(page: str, language: str) -> list[str]:
     return ["\n" * text.count("\n", 0, match.start(1)) + match[1] for match in matches]
 
 
-def run_page(page: str) -> dict[str, Any]:
-    """In the working folder. Returns the names that the page defines."""
-    names: dict[str, Any] = {}
+def run_page(page: str, **names: Any) -> dict[str, Any]:
+    """In the working folder, with `names` that the page takes for granted. Returns those that it defines."""
     for block in blocks_of(page, "python"):
         exec(compile(block, ROOT / "docs" / page, "exec"), names)
     return names

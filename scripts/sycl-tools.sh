@@ -19,7 +19,7 @@ give_up() {
 }
 [[ $(uname -m) == x86_64 ]] || give_up "it exists only for x86-64."
 command -v micromamba >/dev/null || give_up "micromamba, which fetches it from conda-forge, is not on the PATH.
-Install micromamba, or use oneAPI's DPC++ (see docs/gpu-setup.md). \`make test\` without ALL=1 needs neither."
+\`make test\` without ALL=1 does not need it. Tilery itself can also use oneAPI's DPC++: see docs/gpu-setup.md."
 
 echo "Installing DPC++ into $folder" >&2
 rm -rf "$folder"

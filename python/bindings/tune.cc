@@ -7,6 +7,7 @@
 #include "api/boundary.h"
 #include "compiler.h"
 #include "runtime/rpc/handshake.h"
+#include "support/duration.h"
 #include "support/progress_bar.h"
 #include "tune/measure.h"
 #include "tune/partition/partition.h"

@@ -3,7 +3,6 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
@@ -13,7 +12,7 @@ from tilery._convert import StrPath, encode_path, memory_file, to_integer
 from tilery._errors import InvalidInput
 from tilery._measuring import partitioned_request
 from tilery._model import Artifact
-from tilery._request import ModelLike, Subject, to_range
+from tilery._request import ModelLike, Subject, is_torch_module, to_range
 from tilery._target import TargetLike
 from tilery.backends import Backend, Measured
 
@@ -34,8 +33,7 @@ def _source(
     model: Any, dims: Dims | None, example_inputs: Any, dynamic_shapes: Any
 ) -> Iterator[tuple[ModelLike, Dims | None]]:
     """A PyTorch module is exported, and its sizes are held to those for which the export is right."""
-    torch = sys.modules.get("torch")
-    if not torch or not isinstance(model, torch.nn.Module):
+    if not is_torch_module(model):
         if example_inputs is not None or dynamic_shapes is not None:
             raise InvalidInput("example_inputs and dynamic_shapes are for a torch.nn.Module")
         yield model, dims

@@ -6,6 +6,9 @@ import io
 import numbers
 import operator
 import os
+import zipfile
+import zlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -176,3 +179,15 @@ def to_output(array: NDArray[Any], type_name: str) -> NDArray[Any]:
         raise Unsupported(
             f"an output of type {type_name} needs the package ml_dtypes 0.5 or later"
         ) from error
+
+
+def to_arrays(given: Mapping[str, Any] | StrPath, what: str) -> Mapping[str, Any]:
+    if isinstance(given, Mapping):
+        return given
+    if not isinstance(given, str | os.PathLike):
+        raise InvalidInput(f"{what} must be arrays by input name, or the path of an .npz file")
+    try:
+        with open(given, "rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+            return dict(arrays)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InvalidInput(f"cannot read {os.fspath(given)!r} as an .npz file: {error}") from error

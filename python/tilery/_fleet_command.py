@@ -8,16 +8,7 @@ import sys
 import warnings
 from typing import Any
 
-import numpy as np
-
 import tilery
-
-
-def read_inputs(path: str) -> dict[str, Any]:
-    try:
-        return dict(np.load(path)) if path else {}
-    except (OSError, ValueError, TypeError) as error:
-        raise tilery.InvalidInput(f"cannot read the inputs {path!r}: {error}") from error
 
 
 def run(options: dict[str, Any]) -> None:
@@ -26,7 +17,7 @@ def run(options: dict[str, Any]) -> None:
     fleet_devices = {
         name: remote or None for name, _, remote in (text.partition("=") for text in options["fleet_devices"])
     }
-    options |= {"fleet_devices": fleet_devices or None, "inputs": read_inputs(options["inputs"])}
+    options |= {"fleet_devices": fleet_devices or None, "inputs": options["inputs"] or None}
     options |= {name: options[name] or None for name in ("threads", "trials", "timeout") if name in options}
     if "only_variants" in options:
         where = {

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from tilery import _runtime
-from tilery._convert import StrPath, encode_path, to_integer, to_name
+from tilery._convert import StrPath, encode_path, to_arrays, to_integer, to_name
 from tilery._errors import InvalidInput
 from tilery._request import Subject
 from tilery._target import Target, TargetLike
@@ -33,7 +33,8 @@ class Conditions:
 
     @staticmethod
     def of(where: Measured) -> Conditions:
-        if where.inputs and where.at:
+        inputs = {} if where.inputs is None else to_arrays(where.inputs, "`inputs`")
+        if inputs and where.at:
             raise InvalidInput("`inputs` have their sizes, so `at` cannot be given too")
         has_fleet = where.fleet is not None
         if (where.remote is not None and has_fleet) or (where.fleet_devices is not None and not has_fleet):
@@ -41,7 +42,7 @@ class Conditions:
         count = 0 if where.threads is None else to_integer(where.threads, "threads", 1, _runtime.max_threads)
         at = where.at or {}
         sizes = {to_name(name): to_integer(size, f"the size of {name!r}") for name, size in at.items()}
-        return Conditions(to_name(where.key or ""), count, where.inputs or {}, sizes)
+        return Conditions(to_name(where.key or ""), count, inputs, sizes)
 
     def setup(self, remote: str | None) -> _compiler.Setup:
         from tilery import _compiler, _expr

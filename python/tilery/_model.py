@@ -148,6 +148,8 @@ class Model(_Described):
 class Artifact(_Described):
     """A compiled model in memory, from `compile`. `report` is what `tilery compile --report` writes."""
 
+    report: dict[str, Any]
+
     def __init__(self, artifact: _runtime.Artifact, report: dict[str, Any]) -> None:
         super().__init__(artifact)
         self.report = report

@@ -1,15 +1,10 @@
 from __future__ import annotations
 
-import os
-import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from tilery._convert import StrPath, encode_path, to_array, to_name
+from tilery._convert import StrPath, encode_path, to_array, to_arrays, to_name
 from tilery._errors import InvalidInput
 from tilery._request import ModelProto, onnx_source
 
@@ -40,14 +35,6 @@ class QuantizedModel:
         _compiler.write_file(encode_path(path), self.contents)
 
 
-def _read_npz(path: StrPath) -> dict[str, Any]:
-    try:
-        with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-            return dict(arrays)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InvalidInput(f"cannot read {os.fspath(path)!r} as an .npz file: {error}") from error
-
-
 def quantize(
     model: StrPath | bytes | ModelProto,
     calibration: Mapping[str, Any] | StrPath,
@@ -69,12 +56,8 @@ def quantize(
 
     if isinstance(keep_float, str) or not isinstance(keep_float, Sequence):
         raise InvalidInput(f"keep_float must be a list of names, not {keep_float!r}")
-    if isinstance(calibration, str | os.PathLike):
-        calibration = _read_npz(calibration)
-    if not isinstance(calibration, Mapping):
-        raise InvalidInput("the calibration data must be arrays by input name, or the path of an .npz file")
     arrays = {}
-    for name, value in calibration.items():
+    for name, value in to_arrays(calibration, "the calibration data").items():
         type_name, array = to_array(value, f"the calibration data for {name!r}")
         arrays[to_name(name)] = (type_name, list(array.shape), array.tobytes())
     kept = [to_name(name) for name in keep_float]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
@@ -29,6 +30,11 @@ class ModelProto(Protocol):
 ModelLike: TypeAlias = "StrPath | bytes | ModelProto | Graph | Kernel | Schedule"
 
 
+def is_torch_module(model: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(model, torch.nn.Module)
+
+
 def onnx_source(model: object) -> tuple[bytes, bool]:
     """The model's path or contents, and whether it is a path."""
     if isinstance(model, str | os.PathLike):
@@ -37,7 +43,9 @@ def onnx_source(model: object) -> tuple[bytes, bool]:
         return bytes(model), False
     if isinstance(model, ModelProto):
         return model.SerializeToString(), False
-    raise InvalidInput(f"the model must be a path, bytes or an onnx.ModelProto, not a {type(model).__name__}")
+    raise InvalidInput(
+        f"an ONNX model must be a path, bytes or an onnx.ModelProto, not {type(model).__name__!r}"
+    )
 
 
 def _shape(name: str, shape: Sequence[int]) -> list[int]:
@@ -77,6 +85,10 @@ class Subject:
         if not isinstance(backends, list | tuple) or not all(isinstance(each, Backend) for each in backends):
             raise InvalidInput("backends must be a list of tilery.backends.Backend")
         model: Any = self.model
+        if is_torch_module(model):
+            raise InvalidInput(
+                "only compile takes a PyTorch module; give the file that torch.onnx.export writes"
+            )
         if callable(model) and not _graph.native_graph(model):
             model = model()
         graph = _graph.native_graph(model)

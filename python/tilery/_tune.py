@@ -21,9 +21,10 @@ class TuningResult:
     """What a search found. Printing it gives a table, and `summary` is what `tilery tune --json` prints."""
 
     __module__ = "tilery"
+    summary: dict[str, Any]
 
     def __init__(self, summary: str, table: str, plot: str) -> None:
-        self.summary: dict[str, Any] = json.loads(summary)
+        self.summary = json.loads(summary)
         self._table = table
         self._plot = plot
 
@@ -60,7 +61,7 @@ def tune(
     pins: Mapping[str, str] | None = None,
     ties: str = "even",
     backends: Sequence[Backend] | None = None,
-    inputs: Mapping[str, Any] | None = None,
+    inputs: Mapping[str, Any] | StrPath | None = None,
     at: Mapping[str, int] | None = None,
     threads: int | None = None,
     remote: str | None = None,
@@ -79,10 +80,11 @@ def tune(
     Ctrl-C loses no finished record, and the same call resumes. Messages go to the logger "tilery".
 
     Args:
-        model: As for `compile`, as are `shapes` to `backends`; or a function that returns it.
+        model: As for `compile`, as are `shapes` to `backends`, but not a PyTorch module; or a function that
+            returns it.
         budget: Wall-clock time, in seconds or as "90s", "10m" or "2h".
         target: The default is the current Target, or else that of the machine that measures.
-        inputs: To measure on, by name. The default is seeded random ones.
+        inputs: To measure on: arrays by name, or an .npz file. The default is seeded random ones.
         at: The sizes to measure at, of the dimensions that stay symbolic.
         remote: Measures on another machine; this and `key` are as for `connect`.
         fleet: A Dask `distributed` client, or its scheduler's address, whose workers build and measure.

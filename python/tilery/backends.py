@@ -240,7 +240,7 @@ class Measured:
     With `only_variants`, back ends take every match, and measurement only chooses among their variants.
     """
 
-    inputs: Mapping[str, Any] | None = None
+    inputs: Mapping[str, Any] | StrPath | None = None
     at: Mapping[str, int] | None = None
     threads: int | None = None
     remote: str | None = None

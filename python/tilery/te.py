@@ -124,6 +124,8 @@ atanh = _function("atanh")
 class Function:
     """A compiled kernel. It takes an array for each placeholder, and returns an array, or a tuple of them."""
 
+    artifact: Artifact
+
     def __init__(self, artifact: Artifact, threads: int | None) -> None:
         self.artifact = artifact
         self._threads = threads

@@ -26,8 +26,6 @@ void refuse_overwriting(const CompileCommand& command, const std::string& output
 }
 
 driver::Report write_artifact(const CompileCommand& command, driver::CompileOptions options) {
-  if (command.name || !command.pools.empty() || !command.constant_pools.empty())
-    throw invalid_input("--name, --pool and --constant-pool are for --emit shared, static or c");
   if (!command.weights.empty() &&
       std::filesystem::weakly_canonical(std::filesystem::absolute(command.weights)) ==
           std::filesystem::weakly_canonical(std::filesystem::absolute(command.output))) {
@@ -45,7 +43,6 @@ driver::Report write_artifact(const CompileCommand& command, driver::CompileOpti
 }
 
 driver::Report write_folder(const CompileCommand& command, const driver::CompileOptions& options) {
-  if (!command.weights.empty()) throw invalid_input("only an artifact can leave its weights out");
   const std::filesystem::path model = command.model;
   driver::StandaloneRequest request{command.name.value_or(driver::symbol_prefix_for(model.stem().string()))};
   for (const auto& [name, limit] : command.pools) request.pools.push_back({name, limit});
@@ -80,9 +77,10 @@ void compile(const CompileCommand& command) {
   if (command.quiet) return;
 
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  std::cerr << fmt::format("Compiled {} in {:.1f} s: {} kernels, {} of weights, {} arena\n",
+  std::cerr << fmt::format("Compiled {} in {:.1f} s: {} kernel{}, {} of weights, {} arena\n",
                            printable(command.output), elapsed.count(), report.kernels.size(),
-                           size_text(report.weight_bytes), size_text(report.arena_bytes));
+                           report.kernels.size() == 1 ? "" : "s", size_text(report.weight_bytes),
+                           size_text(report.arena_bytes));
   std::map<std::string, int> regions;
   for (const driver::RegionReport& region : report.partition.regions) ++regions[region.backend];
   if (!regions.empty()) {

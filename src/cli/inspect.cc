@@ -12,6 +12,10 @@
 namespace tilery::cli {
 namespace {
 
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 using Json = nlohmann::ordered_json;
 using namespace runtime;
 
@@ -175,10 +179,10 @@ void print_variant(const Artifact& artifact, size_t index, const InspectCommand&
       "devices", "{}{}", comma_list(devices_of(plan), printable),
       plan.default_device == 0 ? "" : "; tensors belong on " + to_string(plan.devices[plan.default_device]));
   const auto runs_on_cpu = [](const Kernel& kernel) { return !has(kGpuKinds, kernel.backend); };
-  print_field("code", "{} kernels, {}", std::ranges::count_if(plan.kernels, runs_on_cpu),
+  print_field("code", "{}, {}", counted(std::ranges::count_if(plan.kernels, runs_on_cpu), "kernel"),
               size_text(artifact.code(index).size()));
   for (const GpuCode& code : artifact.gpu_codes(index)) {
-    print_field("code", "{} grids for {}{}{}, {}", code.grids.size(), code.kind,
+    print_field("code", "{} for {}{}{}, {}", counted(std::ssize(code.grids), "grid"), code.kind,
                 code.architecture.empty() ? "" : " ", code.architecture, size_text(size_of(code)));
   }
   for (const CallSite& site : plan.functions.front().sites) {
@@ -208,7 +212,8 @@ void print_text(const Artifact& artifact, const InspectCommand& command) {
   for (const auto& [key, value] : manifest.metadata) print_field("metadata", "{}: {}", key, value);
   for (const auto& [key, value] : manifest.options) print_field("option", "{}: {}", key, value);
   for (const std::string& library : manifest.libraries) print_field("library", "{}", library);
-  print_field("weights", "{} tensors, {}", manifest.weight_count, size_text(weight_bytes(artifact)));
+  print_field("weights", "{}, {}", counted(manifest.weight_count, "tensor"),
+              size_text(weight_bytes(artifact)));
   for (const auto& [name, size, is_late] : constants_of(artifact)) {
     if (command.plan || is_late)
       print_field("constant", "{}: {}{}", name, size_text(size), is_late ? ", bound at load" : "");

@@ -77,10 +77,6 @@ std::vector<std::string> fleet_command(const std::string& model, const driver::C
 
 driver::CompileOptions with_partition(const std::string& model, driver::CompileOptions options,
                                       const Measuring& measuring) {
-  const bool names_a_way = measuring.remote.address || !measuring.fleet.empty() ||
-                           !measuring.inputs.empty() || !measuring.sizes.empty() || measuring.threads != 0;
-  if (names_a_way && !tune::needs_measurement(options))
-    throw invalid_input("--remote, --fleet, --inputs, --at and --threads are for --partition measured");
   options.partition = measuring.fleet.empty()
                           ? tune::choose_partition(fs::path(model), options, setup_of(measuring))
                           : partition_on_fleet(model, options, measuring);

@@ -1,8 +1,26 @@
 #include "cli/options.h"
 
+#include "support/duration.h"
+
 #include <charconv>
 
 namespace tilery::cli {
+namespace {
+
+template <class Number>
+CLI::Validator as_number(Number (*parse)(std::string_view)) {
+  const auto convert = [parse](std::string& text) -> std::string {
+    try {
+      text = fmt::format("{}", parse(text));
+      return "";
+    } catch (const Error& error) {
+      return error.what();
+    }
+  };
+  return {convert, ""};
+}
+
+}  // namespace
 
 int64_t parse_size(std::string_view text) {
   int64_t size = 0;
@@ -24,17 +42,8 @@ int64_t parse_bytes(std::string_view text) {
   throw invalid_input("'{}' is not a size such as 4096, 32K or 2MiB", text);
 }
 
-CLI::Validator as_bytes() {
-  const auto convert = [](std::string& text) -> std::string {
-    try {
-      text = std::to_string(parse_bytes(text));
-      return "";
-    } catch (const Error& error) {
-      return error.what();
-    }
-  };
-  return {convert, ""};
-}
+CLI::Validator as_bytes() { return as_number(parse_bytes); }
+CLI::Validator as_seconds() { return as_number(parse_duration); }
 
 // CLI::Range lets NaN through.
 CLI::Validator duration_within(double least, double most) {
@@ -75,6 +84,7 @@ CLI::Option* add_remote_options(CLI::App& app, RemoteOptions& remote) {
       ->type_name("FILE")
       ->needs(address);
   app.add_option("--remote-timeout", remote.timeout, "Seconds to wait for a sign of life (default: 60)")
+      ->transform(as_seconds())
       ->check(duration_within(1, 86'400))
       ->needs(address);
   return address;

@@ -17,6 +17,8 @@ int64_t parse_size(std::string_view text);
 int64_t parse_bytes(std::string_view text);
 // Turns such a size into its number.
 CLI::Validator as_bytes();
+// The same for "90s", "10m" or "2h".
+CLI::Validator as_seconds();
 CLI::Validator duration_within(double least, double most);
 
 // An option that may be repeated, and that takes one value each time.

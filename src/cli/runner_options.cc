@@ -20,19 +20,19 @@ void add_run(CLI::App& parent) {
 
 void add_timing_options(CLI::App& app, runtime::BenchmarkOptions& options) {
   runtime::TimingOptions& timing = options.timing;
-  app.add_option("--warmup", timing.warmup, "Untimed runs after the first (default: 3)")
+  app.add_option("--warmup", timing.warmup, "Untimed calls after the first (default: 3)")
       ->check(CLI::Range(0, 1'000'000));
-  const auto set_repeat = [&timing](int64_t repeat) {
-    timing.repeat = repeat;
+  const auto set_repeat = [&timing](int64_t count) {
+    timing.repeat = count;
     timing.min_total_ms = 0;
   };
-  auto* runs = app.add_option_function<int64_t>("--repeat", set_repeat, "How many results to take")
-                   ->check(CLI::Range(1, 10'000'000));
+  auto* repeat = app.add_option_function<int64_t>("--repeat", set_repeat, "How many results to take")
+                     ->check(CLI::Range(1, 10'000'000));
   app.add_option_function<double>(
          "--seconds", [&timing](double seconds) { timing.min_total_ms = 1000 * seconds; },
          "How long to measure (default: 2)")
       ->check(duration_within(0, 86'400))
-      ->excludes(runs);
+      ->excludes(repeat);
   app.add_option("--number", timing.number, "Calls that are averaged into one result (default: 1)")
       ->check(CLI::Range(1, 1'000'000'000));
   app.add_option("--min-repeat-ms", timing.min_repeat_ms, "Raise --number until a result takes this long")
@@ -82,9 +82,15 @@ void add_profile(CLI::App& parent) {
   app.add_option("--events", command->events, "The counters to read")->type_name("A;B");
   app.add_option("--format", command->format, "What to print (default: table)")
       ->check(CLI::IsMember({"table", "csv", "json", "trace", "html"}));
-  app.add_flag("!--no-sort", command->table.sort, "Keep the table in the order of the run");
-  app.add_flag("!--no-aggregate", command->table.aggregate, "Give each call its own row in the table");
-  app.add_flag("!--no-col-sums", command->table.col_sums, "Leave out the table's row of sums");
+  app.add_flag_callback(
+      "--no-sort", [&table = command->table] { table.sort = false; },
+      "Keep the table in the order of the run");
+  app.add_flag_callback(
+      "--no-aggregate", [&table = command->table] { table.aggregate = false; },
+      "Give each call its own row in the table");
+  app.add_flag_callback(
+      "--no-col-sums", [&table = command->table] { table.col_sums = false; },
+      "Leave out the table's row of sums");
   add_load_options(app, command->load);
   app.callback([command] { profile(*command); });
 }
@@ -108,6 +114,7 @@ void add_serve(CLI::App& parent) {
     app.add_option_function<double>(
            flag, [&limit](double seconds) { limit = runtime::rpc::Seconds(seconds); },
            fmt::format("{} (default: {:g})", help, limit.count()))
+        ->transform(as_seconds())
         ->check(duration_within(0.1, 1e9));
   };
   add_seconds("--timeout", limits.request, "Seconds that one request may take");

@@ -7,6 +7,7 @@
 #include "cli/quantize.h"
 #include "cli/tune.h"
 #include "tune/measure.h"
+#include "tune/partition/partition.h"
 
 namespace tilery::cli {
 namespace {
@@ -77,14 +78,7 @@ void add_pass_options(CLI::App& app, driver::CompileOptions& options) {
 
 CLI::Option* add_duration(CLI::App& app, const std::string& flag, const std::string& help,
                           const std::function<void(double)>& store) {
-  const auto parse = [=](const std::string& text) {
-    try {
-      store(tune::parse_duration(text));
-    } catch (const Error& error) {
-      throw CLI::ValidationError(flag, error.what());
-    }
-  };
-  return app.add_option_function<std::string>(flag, parse, help)->type_name("90s|10m|2h");
+  return app.add_option_function<double>(flag, store, help)->transform(as_seconds())->type_name("90s|10m|2h");
 }
 
 void add_search_options(CLI::App& app, tune::SearchOptions& search) {
@@ -146,6 +140,21 @@ void add_tune(CLI::App& parent) {
   app.callback([command] { tune_model(*command); });
 }
 
+void refuse_unused_options(const CompileCommand& command) {
+  if (command.emit == "artifact") {
+    if (command.name || !command.pools.empty() || !command.constant_pools.empty())
+      throw CLI::ValidationError("--name, --pool and --constant-pool are for --emit shared, static or c");
+  } else if (!command.weights.empty()) {
+    throw CLI::ValidationError("only an artifact can leave its weights out");
+  }
+  const Measuring& measuring = command.measuring;
+  const bool names_a_way = measuring.remote.address || !measuring.fleet.empty() ||
+                           !measuring.inputs.empty() || !measuring.sizes.empty() || measuring.threads != 0;
+  if (names_a_way && !tune::needs_measurement(command.options))
+    throw CLI::ValidationError(
+        "--remote, --fleet, --inputs, --at and --threads are for --partition measured");
+}
+
 void add_compile(CLI::App& parent) {
   const auto command = std::make_shared<CompileCommand>();
   driver::CompileOptions& options = command->options;
@@ -187,6 +196,7 @@ void add_compile(CLI::App& parent) {
       ->type_name("DIR");
   app.add_flag("-q,--quiet", command->quiet, "Print nothing but errors");
   app.callback([command, target] {
+    refuse_unused_options(*command);
     if (target->empty())
       command->options.targets = {command->emit == "c" ? "c" : tune::target_of(setup_of(command->measuring))};
     compile(*command);

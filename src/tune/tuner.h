@@ -26,9 +26,6 @@ struct SearchOptions {
   Poll poll;
 };
 
-// "90", "45s", "10m" or "1.5h", in seconds.
-double parse_duration(std::string_view text);
-
 // Searches for faster schedules of the model's kernels, and appends all that it learns to the database.
 Summary tune(const Workbench& bench, Measurer& measurer, const SearchOptions& options);
 

@@ -55,13 +55,22 @@ def flags_of(command: str) -> list[str]:
     return re.findall(r"^ +(?:-\w,)?(--[\w-]+)", cli(command, "--help").stdout, re.M)
 
 
+def in_c() -> Iterator[str]:
+    header = (ROOT / "include/tilery/runtime.h").read_text()
+    yield from re.findall(r"\btilery_\w+|TILERY_\w+ = \d+", header)
+    code = re.sub(r"/\*.*?\*/", "", header, flags=re.S)
+    for name, body in re.findall(r"struct (\w+) \{(.*?)\}", code, re.S):
+        for position, field in enumerate(body.split(";")[:-1]):
+            yield f"{name} {position}: {' '.join(field.split())}"
+
+
 def surface() -> set[str]:
     commands = re.findall(r"^  (\w+)", cli("--help").stdout, re.M)
-    names_in_c = re.findall(r"\btilery_\w+|TILERY_\w+ = \d+", (ROOT / "include/tilery/runtime.h").read_text())
+
     return {
         *(f"python {line}" for line in in_python()),
         *(f"tilery {command} {flag}" for command in commands for flag in flags_of(command)),
-        *(f"c {name}" for name in names_in_c),
+        *(f"c {name}" for name in in_c()),
     }
 
 

@@ -1,6 +1,7 @@
 """The code in the manual's pages."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 
@@ -9,15 +10,88 @@ import onnx
 import onnxruntime
 import pytest
 
+import tilery
 from gpus import require
 from models import MODELS, tokens
 from op_harness import random
 from pages import blocks_of, run_page
 from programs import run
-from samples import BUILD, assert_scores, cli, parse
+from samples import BUILD, assert_scores, classifier, cli, parse
 from small_models import with_weights
 
 pytestmark = pytest.mark.usefixtures("folder")
+
+
+@pytest.fixture
+def shell(monkeypatch):
+    """Runs a page's commands, but for `make`, on a model of fixed sizes. Their `ssh` stays on this machine."""
+    Path("ssh").write_text('#!/bin/sh\nshift\nexec "$@"\n')
+    Path("ssh").chmod(0o755)
+    Path("tilery-runner").symlink_to(BUILD / "bin/tilery-runner")
+    monkeypatch.setenv("PATH", f"{Path.cwd()}:{BUILD / 'bin'}", prepend=os.pathsep)
+    model = onnx.load("model.onnx")
+    for value in *model.graph.input, *model.graph.output:
+        value.type.tensor_type.shape.dim[0].dim_value = 3
+    onnx.save(model, "model.onnx")
+
+    def run_block(block: str, **replacements: str) -> str:
+        for old, new in replacements.items():
+            block = block.replace(old, new)
+        return run("sh", "-ec", re.sub(r"^make .*", "", block, flags=re.M))
+
+    return run_block
+
+
+# The machine that the stand-in for ssh reaches is this one.
+ON_THIS_BOARD = {"raspberry-pi/5-aarch64": "cpu"}
+
+
+def test_the_readme(shell, inputs) -> None:
+    require("vulkan")
+    printed = shell(blocks_of("../README.md", "sh")[2], **ON_THIS_BOARD, **{"10m": "3s"})
+    assert printed.count("median") == 2 and "FLOP/s" in printed
+    assert_scores(np.load("out.npz")["scores"], inputs)
+    assert all(Path(name).exists() for name in ("records.jsonl", "gpu.tly", "firmware/model.c"))
+    assert_scores(run_page("../README.md", inputs=inputs)["outputs"]["scores"], inputs)
+
+
+def test_the_page_on_remote_devices(shell, inputs) -> None:
+    assert "FLOP/s" in shell(blocks_of("remote.md", "sh")[0], **ON_THIS_BOARD)
+    assert_scores(run_page("remote.md", tilery=tilery, inputs=inputs)["outputs"]["scores"], inputs)
+
+
+def test_the_page_on_targets(shell) -> None:
+    assert "neoverse-v1" in shell(blocks_of("targets.md", "sh")[0])
+    assert len(tilery.load("any.tly").variants) > 1
+    assert run_page("targets.md", tilery=tilery)["artifact"].variants == ("raspberry-pi/5-aarch64",)
+
+
+def test_the_page_on_partitions(shell) -> None:
+    shell(blocks_of("partition.md", "sh")[0])
+    assert "dnnl" in Path("report.json").read_text()
+    cli("verify", "model.tly", "model.onnx")
+
+
+def test_the_page_on_profiling(shell, inputs) -> None:
+    tilery.compile(classifier()).save("model.tly")
+    # Counters have tests of their own, since a machine may forbid them.
+    assert "FLOP/s" in shell(blocks_of("profiling.md", "sh")[0], seq="batch", **{"--counters": ""})
+    assert "project" in Path("profile.html").read_text()
+
+
+def test_the_page_on_python() -> None:
+    small_stand_ins()
+    names = {"tilery": tilery, "onnx": onnx, "ids": np.array([[3, 1]])}
+    first, second = blocks_of("python.md", "python")
+    onnx.save(
+        parse("g (int64[batch, seq] input_ids) => (int64[batch, seq] y) { y = Neg(input_ids) }"), "model.onnx"
+    )
+    exec(first, names)
+    assert names["outputs"]["y"].tolist() == [[-3, -1]]
+    Path("resnet18.onnx").rename("model.onnx")
+    names["image"] = random(1, 3, 224, 224)
+    exec(second, names)
+    assert names["logits"].shape == (1, 5)
 
 
 def test_the_tutorial_ends_with_the_kinds_of_step_that_the_rules_take() -> None:
@@ -39,7 +113,7 @@ def test_the_tutorial_ends_with_the_kinds_of_step_that_the_rules_take() -> None:
 
 
 def small_stand_ins() -> None:
-    classifier = parse("""
+    images = parse("""
         g (float[1, 3, 224, 224] pixel_values) => (float[1, 5] logits) {
             features = Conv <strides = [7, 7]> (pixel_values, w)
             most = GlobalMaxPool(features)
@@ -52,7 +126,7 @@ def small_stand_ins() -> None:
             rows = Sub(input_ids, types)
             states = Gather(table, rows)
         }""")
-    onnx.save(with_weights(classifier, w=(5, 3, 7, 7)), "resnet18.onnx")
+    onnx.save(with_weights(images, w=(5, 3, 7, 7)), "resnet18.onnx")
     onnx.save(with_weights(encoder, table=(30000, 7)), "minilm.onnx")
 
 

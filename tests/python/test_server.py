@@ -197,7 +197,7 @@ def test_a_kernel_that_crashes(start, inputs):
 def test_a_model_that_hangs(start):
     model, inputs = endless()
     # The client's own timeout is shorter, but the server keeps showing that it is alive.
-    with tilery.connect(start("--timeout=4").address, KEY, timeout=3) as remote:
+    with tilery.connect(start("--timeout=4s", "--idle-timeout=1.5h").address, KEY, timeout=3) as remote:
         loaded = remote.load(tilery.compile(model), threads=1)
         with pytest.raises(tilery.InvalidInput, match="longer than the server's --timeout of 4 s"):
             loaded.run(inputs)

@@ -343,8 +343,8 @@ ENDLESS = """g (int64 n, bool go, float x) => (float last, float[?] all) { last,
         (None, ["--emit=static", "--target=llvm -mtriple=x86_64-apple-darwin"], 3, "ELF"),
         (None, ["--emit=shared", "--target=qcom/hexagon-v66"], 3, "use --emit static"),
         (None, ["--target=qcom/hexagon-v66"], 3, "use --emit static"),
-        (None, ["--emit=static", "--weights=w"], 1, "only an artifact"),
-        (None, ["--pool=sram"], 1, "are for --emit"),
+        (None, ["--emit=static", "--weights=w"], 2, "only an artifact"),
+        (None, ["--pool=sram"], 2, "are for --emit"),
     ],
 )
 def test_what_cannot_stand_alone_is_refused_and_nothing_is_written(

@@ -84,6 +84,15 @@ def test_records_merge_and_carry_over_to_other_models() -> None:
         tilery.compile(layers(), dims={"batch": 41}, db="db.jsonl")
 
 
+def test_the_inputs_may_be_a_file() -> None:
+    summary = tilery.tune("model.onnx", "db.jsonl", inputs=Path("in.npz"), trials=1).summary
+    assert summary["trials"] > 0
+    with pytest.raises(tilery.InvalidInput, match=r"cannot read 'model\.tly\.npz'"):
+        tilery.tune("model.onnx", "db.jsonl", inputs="model.tly.npz")
+    with pytest.raises(tilery.InvalidInput, match="must be arrays by input name"):
+        tilery.tune("model.onnx", "db.jsonl", inputs=[np.zeros(3)])
+
+
 def test_a_wrong_path_to_xgboost_is_an_error(monkeypatch) -> None:
     monkeypatch.setenv("TILERY_XGBOOST", "no such/libxgboost.so")
     with pytest.raises(tilery.Unsupported, match=r"no such/libxgboost\.so.*TILERY_XGBOOST"):

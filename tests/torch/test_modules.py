@@ -1,5 +1,6 @@
 """`tilery.compile` on PyTorch's modules."""
 
+import importlib
 import subprocess
 import sys
 
@@ -28,6 +29,7 @@ def test_importing_tilery_leaves_pytorch_alone() -> None:
 
 def test_the_page(tmp_path, monkeypatch) -> None:
     monkeypatch.chdir(tmp_path)
+    importlib.import_module("tilery._torch_backend")  # a checkout has no entry point
     page = run_page("pytorch.md")
     assert page["artifact"].inputs == (("input", "float32", ("batch", 3, 32, 32)),)
     with torch.no_grad():
@@ -104,6 +106,13 @@ def test_what_pytorch_assumes_of_strides_refuses_no_size() -> None:
     model = tilery.compile(module, example_inputs=torch.zeros(2, 3, 12, 9), dynamic_shapes=sizes).load()
     for x in torch.randn(1, 3, 3, 3), torch.randn(40, 3, 4, 99):
         torch.testing.assert_close(torch.from_dlpack(model.run({"x": x})["output"]), module(x).detach())
+
+
+def test_only_compile_takes_a_module(tmp_path) -> None:
+    with pytest.raises(tilery.InvalidInput, match="only compile takes a PyTorch module"):
+        tilery.emit(nn.ReLU().eval(), tmp_path / "out", "c")
+    with pytest.raises(tilery.InvalidInput, match="only compile takes a PyTorch module"):
+        tilery.tune(nn.ReLU().eval(), tmp_path / "db.jsonl")
 
 
 def test_a_size_that_the_module_fixes_cannot_be_symbolic() -> None:

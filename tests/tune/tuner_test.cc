@@ -8,6 +8,7 @@
 #include "common/functions.h"
 #include "ops/matmul.h"
 #include "records/database.h"
+#include "support/duration.h"
 #include "support/temporary_folder.h"
 #include "tune/kernel_search.h"
 
