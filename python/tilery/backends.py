@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from tilery._convert import StrPath
 from tilery._errors import InvalidInput
 
 if TYPE_CHECKING:

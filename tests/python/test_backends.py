@@ -453,7 +453,7 @@ def test_other_mistakes() -> None:
     )
     assert (
         "are for --partition measured"
-        in cli("compile", "model.onnx", "-o", "o", "--threads=1", status=1).stderr
+        in cli("compile", "model.onnx", "-o", "o", "--threads=1", status=2).stderr
     )
     with pytest.raises(tilery.InvalidInput, match="'prefer-external' or 'measured', not 'best'"):
         tilery.compile(RECTIFIER, partition="best")

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.usefixtures("folder")
 
 @pytest.fixture
 def shell(monkeypatch):
-    """Runs a page's commands, but for `make`, on a model of fixed sizes. Their `ssh` stays on this machine."""
+    """Runs a page's commands, but for `make`, on a model of fixed sizes. Their `ssh` stays here."""
     Path("ssh").write_text('#!/bin/sh\nshift\nexec "$@"\n')
     Path("ssh").chmod(0o755)
     Path("tilery-runner").symlink_to(BUILD / "bin/tilery-runner")
