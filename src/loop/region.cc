@@ -102,8 +102,9 @@ int64_t largest_value(const Expr& index, expr::Analyzer& analyzer) {
                            }).run(index);
   if (is_complete) return std::min(largest, bound);
   // The simplifier drops the limit of `min(x, 6)` if it can prove it, and then only a proof finds it again.
-  int64_t proven = kLargestProvenBound;
-  if (bound <= proven || !analyzer.can_prove(less_equal(index, proven))) return bound;
+  if (bound <= 1) return bound;
+  int64_t proven = std::min(bound - 1, kLargestProvenBound);
+  if (!analyzer.can_prove(less_equal(index, proven))) return bound;
   for (int64_t step = kLargestProvenBound / 2; step > 0; step /= 2) {
     if (proven > step && analyzer.can_prove(less_equal(index, proven - step))) proven -= step;
   }

@@ -82,3 +82,15 @@ def test_a_constant_index_that_only_the_run_can_find_out_of_range() -> None:
         }""")
     with pytest.raises(tilery.InvalidInput, match="not one of the classes"):
         run(model, {"x": random(2, 3)})
+
+
+def test_a_product_whose_columns_only_a_proof_shows_to_be_few() -> None:
+    model = parse("""
+        g (float[18, n] x, int64[1] end, float[n, 18] w) => (float[n, m] y)
+            <int64[1] start = {-1}, int64[1] axis = {1}, int64[1] step = {2}> {
+            last = Slice(x, start, end, axis, step)
+            y = MatMul(w, last)
+        }""")
+    compiled = tilery.compile(model, dims={"n": (0, 256)}).load()
+    for end in 9, 3:
+        check_model(model, {"x": random(18, 9), "end": np.array([end]), "w": random(9, 18)}, compiled)

@@ -89,8 +89,10 @@ def is_unspecified(op: str, attributes: dict[str, Any], x: np.ndarray, *others: 
         return not all(each is None or np.isfinite(each).all() for each in (x, *others))
     if is_integer and op in ("Einsum", "ReduceL1", "ReduceSumSquare", "ReduceProd"):
         return max(map(largest, (x, *others))) > 100 or (op == "ReduceProd" and largest(x) ** x.size >= 2**24)
-    if op == "Resize":
-        return is_integer and attributes["mode"] != b"nearest"
+    if op == "Resize":  # a NaN may or may not count where its weight is zero
+        return (is_integer or not np.isfinite(x).all()) and attributes["mode"] != b"nearest"
+    if op == "Gelu":  # both oracles round this formula's constants to float32
+        return x.dtype == np.float64 and attributes.get("approximate") == b"tanh"
     if op == "Compress":
         return len(others[0]) > x.shape[attributes["axis"]]
     if op == "ReduceMean" and x.size == 0:
