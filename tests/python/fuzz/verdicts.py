@@ -78,8 +78,8 @@ def is_unspecified(op: str, attributes: dict[str, Any], x: np.ndarray, *others: 
         return True
     if op == "ConvTranspose" and attributes.get("auto_pad", b"").startswith(b"SAME"):
         return (reach_of(attributes) < attributes["strides"]).any()  # the padding would be negative
-    if op in RECURRENT and x.shape[attributes.get("layout", 0)] == 0:
-        return True  # there is no last state
+    if op in RECURRENT and x.size == 0:
+        return True  # with no steps there is no last state, and with no batch the runtime aborts
     if op in ("InstanceNormalization", "GroupNormalization") and others[0].shape != x.shape[1:2]:
         return True
     if op == "GatherND":
