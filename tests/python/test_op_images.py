@@ -37,6 +37,13 @@ def test_conv_transpose(weights: tuple[int, ...], attributes: dict[str, Any]) ->
     )
 
 
+@pytest.mark.parametrize("auto_pad", ["SAME_UPPER", "SAME_LOWER"])
+@pytest.mark.parametrize("op_type", ["Conv", "MaxPool", "AveragePool"])
+def test_same_padding_does_not_crop(op_type: str, auto_pad: str) -> None:
+    x, weights = random(1, 1, 12), [np.ones((1, 1, 1), np.float32)] * (op_type == "Conv")
+    check(op_type, x, *weights, kernel_shape=[1], strides=[4], auto_pad=auto_pad, expected=x[..., ::4])
+
+
 def test_conv_transpose_along_one_axis() -> None:
     check("ConvTranspose", random(1, 8, 1), random(8, 20, 16), strides=[8], pads=[4, 4])
 

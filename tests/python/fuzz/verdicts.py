@@ -57,7 +57,9 @@ def reach_of(attributes: dict[str, Any]) -> np.ndarray:
 
 def window_fits(attributes: dict[str, Any], sides: tuple[int, ...]) -> bool:
     if attributes.get("auto_pad", b"").startswith(b"SAME"):
-        return True
+        # Implementations crop, clamp or refuse where the formula's padding is negative on both sides.
+        unread = (np.array(sides) - 1) % attributes.get("strides", 1) + 1 - reach_of(attributes)
+        return (unread < 2).all()
     return (reach_of(attributes) <= np.reshape(attributes.get("pads", [0, 0]), (2, -1)).sum(0) + sides).all()
 
 
@@ -82,6 +84,8 @@ def is_unspecified(op: str, attributes: dict[str, Any], x: np.ndarray, *others: 
         return True  # with no steps there is no last state, and with no batch the runtime aborts
     if op in ("InstanceNormalization", "GroupNormalization") and others[0].shape != x.shape[1:2]:
         return True
+    if op.endswith("Normalization") and x.dtype == np.float32 and 1e19 < largest(x) < np.inf:
+        return True  # the variance overflows
     if op == "GatherND":
         return x.shape[: attributes["batch_dims"]] != others[0].shape[: attributes["batch_dims"]]
     # Whether an activation that is clipped keeps a NaN is open, too.
