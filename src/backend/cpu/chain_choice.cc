@@ -3,6 +3,7 @@
 
 #include "backend/cpu/backend.h"
 #include "backend/cpu/structure.h"
+#include "loop/schedule/choices.h"
 #include "ops/conv.h"
 #include "ops/winograd.h"
 
@@ -22,6 +23,7 @@ struct Census {
   int rows = 0;      // softmaxes and normalisations
   bool must_stay_alone = false;
   double weight_bytes = 0;
+  double other_factor_bytes = 0;  // as of attention's keys and values
 
   int anchors() const { return products + windows + others; }
 };
@@ -34,7 +36,8 @@ Census take_census(graph::Nodes nodes) {
     census.rows += structure == graph::Structure::Reduction ? 1 : 0;
     census.windows += structure == graph::Structure::Window ? 1 : 0;
     if (structure != graph::Structure::Contraction) continue;
-    if (node->inputs[1].is_weight()) census.weight_bytes += typical_bytes(node->inputs[1]);
+    (node->inputs[1].is_weight() ? census.weight_bytes : census.other_factor_bytes) +=
+        typical_bytes(node->inputs[1]);
     const auto* conv = node->op.as<ops::Conv>();
     if (conv && conv->groups > 1 && node->inputs[1].shape()[1] == 1) {
       ++census.windows;
@@ -61,13 +64,21 @@ bool Backend::wants_chain(graph::Nodes producer, const graph::Value& between, gr
   if (second.windows > 0)
     return second.anchors() == 1 && first.anchors() == 1 && first.windows == 0 && bytes > l1;
 
+  // Alone, a task of attention needs the keys and values of one head. Before a projection it needs all
+  // heads'.
+  const auto l2 = static_cast<double>(hardware_.l2_bytes);
+  if (first.other_factor_bytes > 0 && second.weight_bytes > 0) {
+    const double batch = between.rank() > 2 ? std::max(loop::typical(between.shape()[0]), 1.0) : 1;
+    if (first.other_factor_bytes / batch + second.weight_bytes > l2) return false;
+  }
+
   // A task takes a few rows, and all the weights. Rows that overlap would be computed twice.
   const bool first_overlaps = first.windows > 0 && first.anchors() > 1;
   const bool has_stages = first.anchors() + first.rows > 0 && second.products + second.rows > 0 &&
                           first.anchors() + second.anchors() > 0;
   const bool is_large = bytes > 8 * l1 || may_be_long_both_ways(between.shape());
   return has_stages && !first_overlaps && second.others == 0 && is_large &&
-         first.weight_bytes + second.weight_bytes <= 0.6 * static_cast<double>(hardware_.l2_bytes);
+         first.weight_bytes + second.weight_bytes <= 0.6 * l2;
 }
 
 }  // namespace tilery::cpu
