@@ -6,6 +6,8 @@ import pytest
 import tilery
 from op_harness import run_onnxruntime
 from random_networks import Network, assert_close, compiled, kernel_names
+from samples import parse
+from small_models import with_weights
 
 
 def check(net, *outputs):
@@ -249,3 +251,21 @@ def test_one_deep_head_never_holds_all_its_scores():
     scores = net.add("MatMul", net.input(tokens, 512), net.input(512, tokens))
     artifact = compiled(net.model(net.add("MatMul", net.add("Softmax", scores), net.input(tokens, 512))))
     assert artifact.report["arena_bytes"] < 2 * tokens * tokens
+
+
+@pytest.mark.parametrize(("tokens", "is_chained"), [(256, True), (8192, False)])
+def test_a_projection_joins_attention_only_if_all_heads_fit_the_cache(tokens: int, is_chained: bool) -> None:
+    model = parse(f"""
+        g (float[1, 8, {tokens}, 16] q, float[1, 8, 16, {tokens}] k, float[1, 8, {tokens}, 16] v)
+            => (float[1, {tokens}, 64] y) <int64[3] rows = {{1, {tokens}, 128}}> {{
+            scores = MatMul(q, k)
+            shares = Softmax(scores)
+            heads = MatMul(shares, v)
+            turned = Transpose <perm = [0, 2, 1, 3]> (heads)
+            merged = Reshape(turned, rows)
+            y = MatMul(merged, w)
+        }}""")
+    artifact = tilery.compile(
+        with_weights(model, w=(128, 64)), "llvm -l1_cache_size_bytes=8192 -l2_cache_size_bytes=1048576"
+    )
+    assert len(kernel_names(artifact)) == (1 if is_chained else 2)
