@@ -51,7 +51,7 @@ double Candidate::score() const {
 }
 
 KernelSearch::KernelSearch(Rules rules, std::optional<Learner> learner, uint64_t seed)
-    : rules_(std::move(rules)), learner_(learner), random_(seed) {
+    : rules_(std::move(rules)), learner_(std::move(learner)), random_(seed) {
   candidates_.push_back(realize(records::Choices()));
 }
 
