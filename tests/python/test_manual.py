@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,13 @@ import onnxruntime
 import pytest
 
 import tilery
-from gpus import require
+from boards import BOARDS
+from gpus import SIMULATED_DRIVERS, require
 from models import MODELS, tokens
 from op_harness import random
 from pages import blocks_of, run_page
 from programs import run
-from samples import BUILD, assert_scores, classifier, cli, parse
+from samples import BUILD, ROOT, assert_scores, classifier, cli, parse
 from small_models import with_weights
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -60,6 +62,21 @@ def test_the_page_on_remote_devices(shell, inputs) -> None:
     assert_scores(run_page("remote.md", tilery=tilery, inputs=inputs)["outputs"]["scores"], inputs)
 
 
+def test_the_page_on_remote_gpus(shell, monkeypatch) -> None:
+    require("cuda -arch=sm_80")
+    for name, value in SIMULATED_DRIVERS.items():
+        monkeypatch.setenv(name, value)
+    assert "median" in shell(blocks_of("remote.md", "sh")[1], sm_90a="sm_80")
+
+
+def test_the_page_on_emulation(shell) -> None:
+    board = BOARDS["neon"]
+    assert board.remote
+    Path("build-cross").symlink_to(ROOT / "build-cross")
+    tilery.compile("model.onnx", board.target).save("model.tly")
+    assert "scores" in shell(blocks_of("remote.md", "sh")[2])
+
+
 def test_the_page_on_targets(shell) -> None:
     assert "neoverse-v1" in shell(blocks_of("targets.md", "sh")[0])
     assert len(tilery.load("any.tly").variants) > 1
@@ -77,6 +94,69 @@ def test_the_page_on_profiling(shell, inputs) -> None:
     # Counters have tests of their own, since a machine may forbid them.
     assert "FLOP/s" in shell(blocks_of("profiling.md", "sh")[0], seq="batch", **{"--counters": ""})
     assert "project" in Path("profile.html").read_text()
+
+    model = tilery.load("model.tly")
+    page = run_page("profiling.md", tilery=tilery, time=time, model=model, inputs=inputs)
+    assert page["measure"](inputs)["Duration (us)"] > 0
+    assert "CPU (us)" in tilery.profiling.profile(model, inputs, collectors=[page["CpuTime"]()]).calls[0]
+
+
+class Camera:
+    def __init__(self, *frames: list[int]) -> None:
+        self.frames = list(frames)
+
+    def read_into(self, frame: np.ndarray) -> bool:
+        if not self.frames:
+            return False
+        frame[:] = self.frames.pop(0)
+        return True
+
+
+def test_the_page_on_executors() -> None:
+    require("opencl")
+    detector = parse("g (float[2] image) => (float[2] boxes) { boxes = Neg(image) }")
+    choosing, filming, timing = blocks_of("executor.md", "python")
+    tilery.compile(detector, "opencl").save("model.tly")
+    names = {"tilery": tilery}
+    exec(choosing, names)
+    assert names["model"].device == names["largest"]
+
+    shown = []
+    names["model"] = tilery.compile(detector).load()
+    names |= {"frame": np.zeros(2, np.float32), "camera": Camera([1, -2], [3, 4]), "show": shown.append}
+    exec(filming + timing, names)
+    assert [boxes.numpy().tolist() for boxes in shown] == [[-1, 2], [-3, -4]]
+
+
+CPP_PROGRAM = """
+#include <tilery/runtime.hpp>
+#include <cstdio>
+using namespace tilery::api;
+int main() {{
+  const int64_t shape[] = {{1, 2}};
+  float elements[] = {{1.5f, -2}};
+  {}
+  const float* values = static_cast<const float*>(scores.ref().data);
+  std::printf("%g %g", values[0], values[1]);
+}}"""
+
+
+@pytest.mark.parametrize(("block", "target"), [(0, "cpu"), (1, "cuda -arch=sm_80")])
+def test_the_page_on_c_and_cpp(block: int, target: str) -> None:
+    require(target)
+    tilery.compile(parse("g (float[n, 2] x) => (float[n, 2] y) { y = Neg(x) }"), target).save("model.tly")
+    Path("main.cc").write_text(CPP_PROGRAM.format(blocks_of("c-api.md", "cpp")[block]))
+    library = BUILD / "lib"
+    run(
+        "c++",
+        "-std=c++17",
+        f"-I{ROOT}/include",
+        "main.cc",
+        f"-L{library}",
+        f"-Wl,-rpath,{library}",
+        "-ltilery_runtime",
+    )
+    assert run("./a.out", **SIMULATED_DRIVERS) == "-1.5 2"
 
 
 def test_the_page_on_python() -> None:
@@ -185,6 +265,12 @@ def test_the_page_on_back_ends() -> None:
     assert np.array(page["y"]).tolist() == [-1, 2]
     assert page["artifact"].report["kernels"][0]["backend"] == "mine"
     assert "void* device_npu;" in Path("firmware/net.h").read_text()
+
+
+def test_the_commands_for_onednn(shell) -> None:
+    shell(blocks_of("backends.md", "sh")[0])
+    assert "dnnl" in Path("records.jsonl").read_text()
+    cli("verify", "model.tly", "model.onnx")
 
 
 def test_the_page_on_modules() -> None:

@@ -1,5 +1,6 @@
 """`tilery quantize`. ONNX Runtime runs both the float model and the quantised one."""
 
+import json
 import shlex
 from pathlib import Path
 
@@ -405,6 +406,17 @@ def test_the_page_in_the_manual() -> None:
         cli(*shlex.split(line)[1:])
     page = run_page("quantize.md")
     assert Path("shifts.onnx").read_bytes() == page["quantized"].contents
+
+
+@pytest.mark.usefixtures("files")
+def test_the_commands_for_vta_in_the_manual() -> None:
+    Path("vta_config.json").write_text(json.dumps(tilery.vta.get_env().cfg_dict))
+    quantizing, compiling, profiling = (
+        shlex.split(line)[1:] for line in blocks_of("vta.md", "sh")[0].strip().splitlines()
+    )
+    cli(*quantizing)
+    cli(*compiling, "--dim", "n=1")
+    assert "vta0" in cli(*profiling).stdout
 
 
 @pytest.mark.models
